@@ -1,0 +1,80 @@
+"""What every benchmark shares: timing, peak memory and the row that it prints.
+
+A benchmark module defines `rows()`, which yields a `Row` for each piece of work, and ends with
+`if __name__ == "__main__": show(rows())`.
+"""
+
+import importlib
+import os
+import subprocess
+import sys
+import time
+import tracemalloc
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from types import ModuleType
+
+
+@dataclass
+class Row:
+    work: str
+    seconds: float
+    peer: str = ""
+    peer_seconds: float | None = None
+    goal: str = ""  # such as "3x" or "5 s, 1 GB"
+    megabytes: float | None = None
+
+
+def cpu_seconds(work: Callable[[], object], budget: float = 0.3) -> float:
+    """The least CPU time of one call, over batches that fill about `budget` seconds."""
+    best, spent, calls = float("inf"), 0.0, 1
+    while spent < budget:
+        start = time.process_time()
+        for _ in range(calls):
+            work()
+        taken = time.process_time() - start
+        best, spent = min(best, taken / calls), spent + taken
+        calls *= 2 if taken < budget / 20 else 1
+    return best
+
+
+def peak_megabytes(work: Callable[[], object]) -> float:
+    """The most memory that Python and numpy hold during one call."""
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
+
+
+def process(*arguments: str) -> tuple[float, float]:
+    """Wall seconds and peak resident megabytes of `python ARGUMENTS`, which must succeed."""
+    start = time.perf_counter()
+    child = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    child.returncode = os.waitstatus_to_exitcode(status)
+    assert child.returncode == 0, f"{arguments} failed"
+    return time.perf_counter() - start, usage.ru_maxrss / 1e3
+
+
+def peer(name: str) -> ModuleType | None:
+    """A peer library, or None with a notice when it is not installed."""
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        print(f"{name} is not installed, so its rows have no ratio", file=sys.stderr)
+        return None
+
+
+def duration(seconds: float) -> str:
+    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
+    return f"{seconds * scale:.3g} {unit}"
+
+
+def show(rows: Iterable[Row]) -> None:
+    print("| Work | Time | Peak memory | Peer | Ratio | Goal |\n|---|---|---|---|---|---|")
+    for row in rows:
+        memory = "" if row.megabytes is None else f"{row.megabytes:.0f} MB"
+        theirs = f"{row.peer} {duration(row.peer_seconds)}" if row.peer_seconds else ""
+        ratio = f"{row.peer_seconds / row.seconds:.1f}x" if row.peer_seconds else ""
+        print(f"| {row.work} | {duration(row.seconds)} | {memory} | {theirs} | {ratio} | {row.goal} |", flush=True)

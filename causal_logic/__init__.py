@@ -1,0 +1,1 @@
+"""A symbolic causal reasoning engine."""

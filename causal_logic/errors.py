@@ -1,0 +1,88 @@
+"""Every error that the package raises, and the helpers that word them."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+from typing import NamedTuple
+
+
+class Place(NamedTuple):
+    """A stretch of one line of source text. Lines and columns count from 1."""
+
+    file: str
+    line: int
+    column: int
+    length: int
+    text: str  # the whole line
+
+    def excerpt(self, width: int = 100) -> str:
+        """The line, cut to `width` around the place, with carets beneath."""
+        start = max(0, self.column - 1 - width // 2) if len(self.text) > width else 0
+        shown = self.text[start : start + width].replace("\t", " ")
+        indent = self.column - 1 - start
+        return f"    {shown}\n    {' ' * indent}{'^' * max(1, min(self.length, len(shown) - indent))}"
+
+
+class CausalLogicError(Exception):
+    """The base of every error in the package."""
+
+
+class SourceError(CausalLogicError):
+    """A fault in a graph, a declaration or a query. `others` holds the faults found with it."""
+
+    def __init__(
+        self, message: str, place: Place | None = None, hint: str = "", others: Iterable[SourceError] = ()
+    ) -> None:
+        self.message, self.place, self.hint, self.others = message, place, hint, tuple(others)
+        super().__init__(message, place, hint, self.others)
+
+    @property
+    def line(self) -> int | None:
+        return self.place.line if self.place else None
+
+    @property
+    def column(self) -> int | None:
+        return self.place.column if self.place else None
+
+    def at(self, place: Place | None) -> SourceError:
+        """This error, placed at `place` unless it already has one."""
+        return SourceError(self.message, self.place or place, self.hint, self.others)
+
+    def __str__(self) -> str:
+        text = self.message
+        if place := self.place:
+            text = f"{place.file}:{place.line}:{place.column}: {text}\n{place.excerpt()}"
+        if self.hint:
+            text += f"\n  hint: {self.hint}"
+        return "\n\n".join([text, *map(str, self.others)])
+
+
+class DataError(CausalLogicError):
+    """The table cannot be read, or cannot support the number asked for."""
+
+
+class LimitError(CausalLogicError):
+    """The input is past a stated limit."""
+
+
+class MissingExtraError(CausalLogicError, ImportError):
+    """An optional dependency is not installed."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A hint that names the nearest known name, or "" when none is near."""
+    import difflib
+
+    spellings = {candidate.casefold(): candidate for candidate in sorted(known)}
+    nearest = difflib.get_close_matches(name.casefold(), spellings, n=1, cutoff=0.5)
+    return f"did you mean {spellings[nearest[0]]}?" if nearest else ""
+
+
+def require_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise MissingExtraError(f'this needs {module}: run pip install ".[{extra}]" in the project folder') from None
