@@ -1,0 +1,1 @@
+"""The model, and the handlers that answer its queries."""

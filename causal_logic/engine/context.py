@@ -1,0 +1,38 @@
+"""What a handler may use."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from causal_logic.question.study import Study
+
+if TYPE_CHECKING:
+    from causal_logic.estimation.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Context:
+    """One run of one or more queries on one table."""
+
+    study: Study
+    folder: Path = Path()  # where the source file lies
+    data: Any = None  # a frame or a path; None means the study's own
+    learners: Mapping[str, Any] = field(default_factory=dict)  # scikit-learn estimators, by variable
+    scheduler: str | None = None  # the address of a Dask cluster
+    progress: Callable[[str, int, int], None] | None = None  # what, steps done, steps in all
+    _tables: dict[bool, Table] = field(default_factory=dict, repr=False)
+
+    @property
+    def has_data(self) -> bool:
+        return self.data is not None or self.study.source.path is not None
+
+    def table(self, *, independent_ends: bool = False) -> Table:
+        """The table, read once."""
+        from causal_logic.estimation.tables.loading import load_table
+
+        if independent_ends not in self._tables:
+            self._tables[independent_ends] = load_table(self.study, self.data, independent_ends=independent_ends)
+        return self._tables[independent_ends]

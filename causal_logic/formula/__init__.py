@@ -1,0 +1,1 @@
+"""Expressions and formulas: one immutable tree, with its printers outside the nodes."""

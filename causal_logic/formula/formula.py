@@ -1,0 +1,45 @@
+"""A whole formula: its tree, its shared parts and its printed forms."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from causal_logic.formula.expressions import Expr, Level, Symbol
+from causal_logic.formula.printing import LatexPrinter, TextPrinter
+from causal_logic.formula.tree import Definition
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A function of the observed law. `str(formula)` is its text."""
+
+    body: Expr
+    definitions: tuple[Definition, ...] = ()  # each uses only those before it
+    idle: tuple[Symbol, ...] = ()  # free symbols that may take any value: the result is the same
+    levels: Mapping[str, tuple[Level, ...]] = field(default_factory=dict, compare=False, repr=False)  # as declared
+
+    @cached_property
+    def text(self) -> str:
+        return TextPrinter().formula(self.body, self.definitions, self.idle)
+
+    @cached_property
+    def latex(self) -> str:
+        return LatexPrinter().formula(self.body, self.definitions, self.idle)
+
+    def sympy(self) -> Any:
+        """The formula as a sympy expression. `.doit()` expands its sums over the declared levels."""
+        from causal_logic.formula.symbolic import to_sympy
+
+        return to_sympy(self.body, self.definitions, self.levels)
+
+    def to_dict(self) -> dict[str, str]:
+        return {"text": self.text, "latex": self.latex}
+
+    def __str__(self) -> str:
+        return self.text
+
+    def _repr_latex_(self) -> str:
+        return f"${self.latex}$"

@@ -1,0 +1,1 @@
+"""From a question to a proved formula, or the reason that none exists."""

@@ -1,0 +1,77 @@
+"""What identification returns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from causal_logic.formula.expressions import Expr
+from causal_logic.formula.formula import Formula
+from causal_logic.identification.routes import Route
+
+Status: TypeAlias = Literal["identified", "not identified", "criterion fails", "undecided"]
+
+
+class ProofStep(NamedTuple):
+    """One step. `rule` names its kind; `facts` holds what a program needs to check a graphical step again."""
+
+    rule: str
+    text: str
+    facts: Mapping[str, Any] = {}
+
+
+@dataclass(frozen=True)
+class Witness:
+    """Why there is no formula."""
+
+    kind: str  # "open path", "hedge", "recanting witness", "district", ...
+    text: str
+    variables: tuple[str, ...] = ()  # what a picture should highlight
+    path: str | None = None
+    inner: tuple[str, ...] = ()  # of a hedge: the smaller of its two sets, which holds no treatment
+    remedies: tuple[str, ...] = ()
+    models: tuple[Mapping[str, Any], ...] | None = None
+
+
+class Explanation(NamedTuple):
+    assumptions: tuple[str, ...] = ()
+    proof: tuple[ProofStep, ...] = ()
+    witness: Witness | None = None
+
+
+@dataclass(frozen=True)
+class Identification:
+    """A verdict and its formula. The explanation is worked out when it is first read.
+
+    `terms` is the estimand with sums inside a mean pulled out, so that each summary lies in one world where it
+    can. `routes` maps each of its summaries (for an instrument, each difference of two) to the named route that
+    identifies it; one that needs the general algorithm is absent, and has only the formula.
+    """
+
+    status: Status
+    explain: Callable[[], Explanation] = field(repr=False, compare=False)
+    method: str | None = None
+    formula: Formula | None = None
+    terms: Expr | None = field(default=None, repr=False)
+    routes: Mapping[Expr, Route] = field(default_factory=dict, repr=False)
+
+    @cached_property
+    def _explanation(self) -> Explanation:
+        return self.explain()
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        return self._explanation.assumptions
+
+    @property
+    def proof(self) -> tuple[ProofStep, ...]:
+        return self._explanation.proof
+
+    @property
+    def witness(self) -> Witness | None:
+        return self._explanation.witness
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_explanation": self._explanation, "explain": Explanation}

@@ -1,0 +1,77 @@
+"""The named ways in which an estimand is identified. Formulas and estimators are both built from these."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from causal_logic.formula.expressions import Expr
+from causal_logic.question.regimes import Rule
+from causal_logic.question.study import Assumption
+
+
+@dataclass(frozen=True)
+class Step:
+    rule: Rule
+    covariates: tuple[str, ...]  # those first adjusted for at this step, in causal order; rule inputs included
+
+
+@dataclass(frozen=True)
+class Sequence:
+    """The (extended) g-formula holds with these steps, in this order. One step is the back door; none, no cause.
+
+    Loss to follow-up is one more step, with the rule C = 0, before whatever it hides. `outcome` and `conditions`
+    are in plain `Var`s, all in the regime's world, where a treatment stands for its natural value. So the
+    effect in the treated has the condition A = 1. A variable of the outcome or of a condition that is known
+    before a step is among the covariates; any other comes after the last step.
+    """
+
+    steps: tuple[Step, ...]
+    outcome: Expr
+    conditions: tuple[Expr, ...] = ()
+
+    def history(self, step: int) -> tuple[str, ...]:
+        """The covariates up to `step` and the treatments before it, in order; `len(steps)` gives everything."""
+        names = [name for earlier in self.steps[:step] for name in (*earlier.covariates, earlier.rule.treatment)]
+        return (*names, *(self.steps[step].covariates if step < len(self.steps) else ()))
+
+
+@dataclass(frozen=True)
+class Mediated:
+    """Σ P(covariates) P(mediators | treatment=for_mediators, covariates) E[outcome | treatment, mediators, covariates].
+
+    In a natural effect the outcome sees the treatment at `for_outcome`. In the front door that is None, and the
+    outcome is averaged over the treatment's own law given the covariates. Conditions are on covariates.
+    """
+
+    treatment: str
+    mediators: tuple[str, ...]
+    covariates: tuple[str, ...]
+    for_mediators: Expr
+    for_outcome: Expr | None
+    outcome: Expr
+    conditions: tuple[Expr, ...] = ()
+
+
+@dataclass(frozen=True)
+class Instrumented:
+    """E[outcome(treated) - outcome(untreated) | ...] by an instrument, under `assumption`.
+
+    constant: (treated - untreated) times cov(Y, Z) / cov(A, Z) given the covariates. monotone: the complier
+    effect, a ratio of two standardised differences between the instrument's `arms`. unmodified: the effect in
+    the treated, which is that ratio in each stratum of the covariates, averaged over the treated.
+    Conditions are on covariates.
+    """
+
+    instrument: str
+    covariates: tuple[str, ...]
+    treatment: str
+    outcome: str
+    treated: Expr
+    untreated: Expr
+    assumption: Assumption
+    arms: tuple[Expr, Expr] | None = None  # the higher level and the lower, where the estimand names them
+    conditions: tuple[Expr, ...] = ()
+
+
+Route: TypeAlias = Sequence | Mediated | Instrumented

@@ -1,0 +1,1 @@
+"""What a user declares and asks, free of source text and tables."""

@@ -1,0 +1,66 @@
+"""What is asked about. An estimand is an expression whose leaves are `Summary` nodes and numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from causal_logic.formula.expressions import Expr, Symbol, substitute, walk
+from causal_logic.question.regimes import Regime
+
+
+@dataclass(frozen=True)
+class Counterfactual(Expr):
+    """`variable` under `regime`; for one of its treatments, the natural value. A factual variable is a `Var`."""
+
+    variable: str
+    regime: Regime
+
+
+@dataclass(frozen=True)
+class Summary(Expr):
+    """E[of | given], P(of | given), Var[of | given] or a quantile.
+
+    `of` and the conditions are expressions in `Var`, `Counterfactual`, `Symbol` and `Const`; the events of a
+    P are joined by `and`. A bare variable as an event or a condition equals a symbol of its own, so
+    P(Y | do(A), Z) is Summary("P", Y(A=a) = y, (Z(A=a) = z,)). A "hazard" occurs only in `msm`.
+    """
+
+    kind: Literal["E", "P", "Var", "quantile", "hazard"]
+    of: Expr
+    given: tuple[Expr, ...] = ()
+    share: float = 0.5  # of a quantile
+
+    def parts(self) -> tuple[Expr, ...]:
+        return (self.of, *self.given)
+
+    def map(self, change: Callable[[Expr], Expr]) -> Expr:
+        return Summary(self.kind, change(self.of), tuple(map(change, self.given)), self.share)
+
+
+def summaries(estimand: Expr) -> tuple[Summary, ...]:
+    return tuple(dict.fromkeys(node for node in walk(estimand) if isinstance(node, Summary)))
+
+
+def regimes(estimand: Expr) -> tuple[Regime, ...]:
+    """Every regime in the estimand, those of nested counterfactuals included."""
+    found: dict[Regime, None] = {}
+    for node in walk(estimand):
+        if isinstance(node, Counterfactual) and node.regime not in found:
+            found[node.regime] = None
+            found.update((inner, None) for rule in node.regime.rules for inner in regimes(rule.value))
+    return tuple(found)
+
+
+def symbols(estimand: Expr) -> tuple[Symbol, ...]:
+    """The symbolic levels, those in regimes included."""
+    roots = [estimand, *(rule.value for regime in regimes(estimand) for rule in regime.rules)]
+    return tuple(dict.fromkeys(node for root in roots for node in walk(root) if isinstance(node, Symbol)))
+
+
+def bind(estimand: Expr, values: dict[Expr, Expr]) -> Expr:
+    """Put values in for symbols, in regimes too."""
+    if isinstance(estimand, Counterfactual):
+        return Counterfactual(estimand.variable, estimand.regime.map(lambda value: bind(value, values)))
+    return estimand.map(lambda part: bind(part, values)) if estimand.parts() else substitute(estimand, values)

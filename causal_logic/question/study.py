@@ -1,0 +1,110 @@
+"""Everything that a file declares, checked and with time unrolled."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from causal_logic.errors import Place
+from causal_logic.formula.expressions import Expr, Level
+from causal_logic.graph.graph import Graph
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """`time k in 0..5`. `series` are the names that take an index: L for L[0], L[1], ..."""
+
+    index: str
+    times: range
+    series: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Domain:
+    """`binary` is levels (0, 1). `categorical` leaves the levels to the data. `bounded` gives `bounds`."""
+
+    levels: tuple[Level, ...] | None = None
+    categorical: bool = False  # enters a working model as indicators
+    bounds: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Assumption:
+    """`assume monotone cause -> effect`, `constant`, or `unmodified cause -> effect by instrument`."""
+
+    kind: Literal["monotone", "constant", "unmodified"]
+    cause: str
+    effect: str
+    by: str | None = None
+
+
+@dataclass(frozen=True)
+class DataSource:
+    """A `data` line. The path is absolute, or None where the table is always passed in."""
+
+    path: Path | None = None
+    count: str | None = None
+    weight: str | None = None
+    cluster: str | None = None
+    encoding: str | None = None
+    id: str | None = None
+    time: str | None = None
+    where: Expr | None = None
+    place: Place | None = None
+
+
+@dataclass(frozen=True)
+class Term:
+    """One term of a working or structural model: the product of `factors`.
+
+    A factor is an expression, or Op("spline", (expression, Const(columns))). The label is the term as written,
+    such as "A[k-1]:L[k]" or "age^2", and is the same at every time of a pooled line. At a time when it reads
+    outside the range, a term has no factors and `absent` is true: it is 0 there, and gains an indicator.
+    """
+
+    label: str
+    factors: tuple[Expr, ...]
+    absent: bool = False
+
+
+@dataclass(frozen=True)
+class ModelLine:
+    """The `model` line of one variable, with its time put in. Variables with the same `pool` share one fit."""
+
+    variable: str
+    terms: tuple[Term, ...]  # the intercept is implied
+    pool: str  # the left side as written, such as "A[k]"
+    place: Place | None = None
+
+
+@dataclass(frozen=True)
+class Study:
+    """The graph with its declarations. Every variable is named with its time, as `L[3]`."""
+
+    graph: Graph  # with the edges that `absorbing`, `event` and `censoring` imply
+    timeline: Timeline | None = None
+    domains: Mapping[str, Domain] = field(default_factory=dict)
+    # A variable is recorded only where all its indicators are 0: from `missing`, and the last `censoring` before it.
+    indicators: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    selected: tuple[str, ...] = ()
+    absorbing: frozenset[str] = frozenset()  # events and censoring included
+    events: frozenset[str] = frozenset()
+    censoring: frozenset[str] = frozenset()
+    assumptions: tuple[Assumption, ...] = ()
+    source: DataSource = field(default_factory=DataSource)
+    derived: Mapping[str, Expr] = field(default_factory=dict)  # in terms of columns and other derived columns
+    models: Mapping[str, ModelLine] = field(default_factory=dict)
+    # Marks and layout from an imported graph.
+    exposures: tuple[str, ...] = ()
+    outcomes: tuple[str, ...] = ()
+    adjusted: tuple[str, ...] = ()
+    positions: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+
+    @cached_property
+    def levels(self) -> dict[str, tuple[Level, ...]]:
+        """The declared levels."""
+        return {variable: domain.levels for variable, domain in self.domains.items() if domain.levels}

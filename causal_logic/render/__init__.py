@@ -1,0 +1,1 @@
+"""Results and graphs for the eye: terminal, pictures and reports."""

@@ -1,0 +1,131 @@
+"""What all results share."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Any
+
+from causal_logic.results.layout import Section
+
+HIDDEN = {"json": False}  # metadata for a field that `to_dict` leaves out
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """The answer to one query. The model fills in these fields; a handler gives those of its subclass."""
+
+    query: str = ""
+    kind: str = ""  # the verb
+    warnings: tuple[str, ...] = ()
+    unmet: str | None = None  # why the query's `expect` failed
+
+    def headline(self) -> str:
+        """The answer in one line."""
+        raise NotImplementedError
+
+    def sections(self) -> tuple[Section, ...]:
+        """The explanation."""
+        return ()
+
+    def verdicts(self) -> Mapping[str, bool]:
+        """The words that `expect` may name, each with whether it holds."""
+        return {}
+
+    def numbers(self) -> tuple[float | None, ...]:
+        """What `expect 3.44` compares with. A None means that a number was asked for and there is none."""
+        return ()
+
+    def name_sets(self) -> tuple[tuple[str, ...], ...] | None:
+        """What `expect {L}, {M, W}` compares with."""
+        return None
+
+    def records(self) -> list[dict[str, Any]]:
+        """The result as rows of a table."""
+        plain = {key: value for key, value in self.to_dict().items() if not isinstance(value, dict | list)}
+        return [plain]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as strict JSON."""
+        return _fields(self)
+
+    def to_frame(self) -> Any:
+        """`records` as a pandas data frame."""
+        from causal_logic.errors import require_extra
+
+        return require_extra("pandas", "data").DataFrame(self.records())
+
+    def __str__(self) -> str:
+        from causal_logic.render.terminal import plain_text
+
+        return plain_text(self)
+
+    def _repr_html_(self) -> str:
+        from causal_logic.render.html import result_html
+
+        return result_html(self)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CurveResult(Result):
+    """One result for each point of `over` or of the time index."""
+
+    at: tuple[Mapping[str, Any], ...] = field(metadata=HIDDEN)
+    curve: tuple[Result, ...]
+
+    def _labels(self) -> list[str]:
+        return [", ".join(f"{name}={value}" for name, value in at.items()) for at in self.at]
+
+    def headline(self) -> str:
+        answers = {point.headline() for point in self.curve}
+        return f"{answers.pop()}, at every point" if len(answers) == 1 else "the answer varies"
+
+    def sections(self) -> tuple[Section, ...]:
+        return tuple(
+            section
+            for label, point in zip(self._labels(), self.curve, strict=True)
+            for section in (Section(label, (point.headline(),)), *point.sections()[:1])
+        )
+
+    def verdicts(self) -> Mapping[str, bool]:
+        return {word: all(point.verdicts()[word] for point in self.curve) for word in self.curve[0].verdicts()}
+
+    def numbers(self) -> tuple[float | None, ...]:
+        return tuple(value for point in self.curve for value in point.numbers())
+
+    def records(self) -> list[dict[str, Any]]:
+        return [{**at, **row} for at, point in zip(self.at, self.curve, strict=True) for row in point.records()]
+
+    def to_dict(self) -> dict[str, Any]:
+        whole = super().to_dict()
+        shared = {entry.name for entry in fields(Result)}
+        whole["curve"] = [
+            {**at, **{key: value for key, value in point.items() if key not in shared}}
+            for at, point in zip(self.at, whole["curve"], strict=True)
+        ]
+        return whole
+
+
+def jsonable(value: Any) -> Any:
+    """Strict JSON: a number that is not finite becomes null, and a set a sorted list."""
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if value is None or isinstance(value, str | int):
+        return value
+    if hasattr(value, "to_dict"):
+        return jsonable(value.to_dict())
+    if is_dataclass(value):
+        return _fields(value)
+    if hasattr(value, "_asdict"):
+        return jsonable(value._asdict())
+    if isinstance(value, Mapping):
+        return {str(key): jsonable(item) for key, item in value.items()}
+    if hasattr(value, "tolist"):
+        return jsonable(value.tolist())
+    return [jsonable(item) for item in (sorted(value) if isinstance(value, set | frozenset) else value)]
+
+
+def _fields(record: Any) -> dict[str, Any]:
+    shown = (entry.name for entry in fields(record) if entry.metadata.get("json", True))
+    return {name: jsonable(getattr(record, name)) for name in shown}

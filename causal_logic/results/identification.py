@@ -1,0 +1,60 @@
+"""The result of `identify`, which estimates extend."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, get_args
+
+from causal_logic.formula.formula import Formula
+from causal_logic.identification.answer import Identification, ProofStep, Status, Witness
+from causal_logic.identification.routes import Route
+from causal_logic.results.base import HIDDEN, Result
+from causal_logic.results.layout import Math, Section
+
+METHOD_NAMES = {
+    "backdoor": "the back door",
+    "gformula": "the g-formula",
+    "ipw": "inverse probability weighting",
+    "aipw": "the doubly robust formula",
+    "frontdoor": "the front door",
+    "mediation": "the mediation formula",
+    "iv": "an instrument",
+    "general": "the general algorithm",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class IdentifyResult(Result):
+    status: Status
+    method: str | None
+    formula: Formula | None
+    assumptions: tuple[str, ...]
+    proof: tuple[ProofStep, ...]
+    witness: Witness | None
+    routes: tuple[Route, ...] = field(default=(), repr=False, metadata=HIDDEN)
+
+    def headline(self) -> str:
+        if self.status == "identified" and self.method in METHOD_NAMES:
+            return f"identified by {METHOD_NAMES[self.method]}"
+        return self.status
+
+    def sections(self) -> tuple[Section, ...]:
+        witness = self.witness
+        return (
+            Section("Formula", (Math(self.formula.text, self.formula.latex),))
+            if self.formula
+            else Section("Why", (witness.text,) if witness else ()),
+            Section("What would help", witness.remedies if witness else ()),
+            Section("Assumptions", self.assumptions),
+            Section("Proof", tuple(step.text for step in self.proof), numbered=True),
+        )
+
+    def verdicts(self) -> Mapping[str, bool]:
+        return {status: status == self.status for status in get_args(Status)}
+
+
+def identified_fields(answer: Identification) -> dict[str, Any]:
+    """The fields of an `IdentifyResult`."""
+    names = ("status", "method", "formula", "assumptions", "proof", "witness")
+    return {name: getattr(answer, name) for name in names} | {"routes": tuple(answer.routes.values())}

@@ -1,0 +1,34 @@
+"""How a result describes itself. The terminal, the report and notebooks each render these few blocks."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, TypeAlias
+
+
+class Math(NamedTuple):
+    text: str
+    latex: str
+
+
+class Grid(NamedTuple):
+    header: tuple[str, ...]
+    rows: tuple[tuple[str, ...], ...]
+
+
+Block: TypeAlias = str | Math | Grid
+
+
+class Section(NamedTuple):
+    """A titled run of blocks; a string is one line or item. A section with no blocks is not shown."""
+
+    title: str
+    blocks: tuple[Block, ...]
+    numbered: bool = False
+
+
+def number(value: float | None) -> str:
+    return "none" if value is None else f"{value + 0.0:.4g}" if abs(value) < 1000 else f"{value:.6g}"
+
+
+def braces(names: tuple[str, ...] | list[str]) -> str:
+    return "{" + ", ".join(names) + "}"
