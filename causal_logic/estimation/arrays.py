@@ -1,0 +1,229 @@
+"""Expressions evaluated on numpy arrays.
+
+A value is an array of floats, in which NaN is a gap, or `Text`. Arrays broadcast, so a constant has no axes.
+A gap propagates, except that `0 and x` is 0, `1 or x` is 1, and `if` reads one branch.
+Arithmetic with no answer, such as log(-1) or 1/0, gives NaN or an infinity, and the caller says what that means.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from causal_logic.errors import DataError
+from causal_logic.formula.expressions import Const, Draw, Expr, Level, Op
+from causal_logic.formula.names import spell_level
+
+Array: TypeAlias = NDArray[np.float64]
+Mask: TypeAlias = NDArray[np.bool_]
+Index: TypeAlias = NDArray[np.intp]
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    """Text values as positions in `levels`. `name` is their column, and is empty for text that an expression made."""
+
+    codes: Array
+    levels: tuple[str, ...]
+    name: str = ""
+
+    def recoded(self, levels: Sequence[Level]) -> Array:
+        """The positions in other levels; -1 for a level that is not among them."""
+        if levels == self.levels:
+            return self.codes
+        position = {level: code for code, level in enumerate(levels)}
+        return pick(np.array([position.get(level, -1) for level in self.levels], float), self.codes)
+
+
+Value: TypeAlias = Array | Text
+Lookup: TypeAlias = Callable[[Expr], Value]
+
+
+def evaluate(expression: Expr, lookup: Lookup) -> Value:
+    """The value of an expression. `lookup` gives that of each node which is neither a `Const` nor an `Op`."""
+    if isinstance(expression, Const):
+        return constant(expression.value)
+    if isinstance(expression, Op):
+        return operate(expression.name, [evaluate(part, lookup) for part in expression.args])
+    return lookup(expression)
+
+
+def numbers(expression: Expr, lookup: Lookup) -> Array:
+    """As `evaluate`, where text is an error."""
+    return as_numbers(evaluate(expression, lookup))
+
+
+def operate(name: str, args: Sequence[Value]) -> Value:
+    """One operator or function of `Op`, on values."""
+    if name == "missing":
+        return np.isnan(floats(args[0])).astype(float)
+    if name == "if":
+        return _choose(as_numbers(args[0]), args[1], args[2])
+    operands = _comparable(args[0], args[1]) if name in ("=", "!=") else [as_numbers(arg) for arg in args]
+    with np.errstate(all="ignore"):
+        return np.asarray(_FUNCTIONS[name](*operands), dtype=float)
+
+
+def constant(level: Level) -> Value:
+    return Text(np.zeros(()), (level,)) if isinstance(level, str) else np.array(level, dtype=float)
+
+
+def from_levels(levels: Sequence[Level], name: str = "") -> Value:
+    """The levels themselves as one value."""
+    if any(isinstance(level, str) for level in levels):
+        return Text(np.arange(len(levels), dtype=float), tuple(map(str, levels)), name)
+    return np.array(levels, dtype=float)
+
+
+def floats(value: Value) -> Array:
+    """The numbers, or the codes of text."""
+    return value.codes if isinstance(value, Text) else value
+
+
+def rearranged(value: Value, change: Callable[[Array], Array]) -> Value:
+    """The value with its array indexed, reshaped or masked by `change`."""
+    return Text(change(value.codes), value.levels, value.name) if isinstance(value, Text) else change(value)
+
+
+def pick(choices: Array, codes: Array) -> Array:
+    """`choices[codes]`, where a gap stays a gap."""
+    return np.asarray(np.append(choices, np.nan)[np.where(np.isnan(codes), -1, codes).astype(np.intp)])
+
+
+def level_at(value: Value, position: int) -> Level | None:
+    """One entry as a user would write it; None for a gap."""
+    entry = float(floats(value).flat[position])
+    if entry != entry:
+        return None
+    return value.levels[int(entry)] if isinstance(value, Text) else int(entry) if entry.is_integer() else entry
+
+
+def as_numbers(value: Value) -> Array:
+    if isinstance(value, Text):
+        holder = f"{value.name} holds" if value.name else "there is"
+        raise DataError(f"a number is needed, but {holder} text: {listed(value.levels)}")
+    return value
+
+
+def coded_as(value: Value, target: Value) -> Array:
+    """`value` in the floats of `target`, for comparing the two or putting one in the other's place."""
+    if not isinstance(target, Text):
+        return as_numbers(value)
+    if not isinstance(value, Text):
+        return as_numbers(target)
+    if target.name and not value.name:
+        for level in value.levels:
+            if level not in target.levels:
+                known = listed(target.levels)
+                raise DataError(f"{target.name} has no level {spell_level(level)}; its levels are {known}")
+    return value.recoded(target.levels)
+
+
+def listed(levels: Sequence[Level], most: int = 12) -> str:
+    more = f" and {len(levels) - most:,} more" if len(levels) > most else ""
+    return ", ".join(map(spell_level, levels[:most])) + more
+
+
+def density(draw: Draw, value: Value, lookup: Lookup) -> Array:
+    """The chance that the draw gives `value`; for a normal draw, the density there."""
+    parameters = _parameters(draw, lookup)
+    if draw.family == "normal":
+        mean, spread = parameters
+        return np.asarray(np.exp(-0.5 * ((as_numbers(value) - mean) / spread) ** 2) / (spread * np.sqrt(2 * np.pi)))
+    hits = (as_numbers(operate("=", [value, constant(level)])) for level in draw.levels)
+    return reduce(np.add, (chance * hit for chance, hit in zip(parameters, hits, strict=True)))
+
+
+def sample(draw: Draw, lookup: Lookup, size: int, random: np.random.Generator) -> Value:
+    """`size` independent values of the draw."""
+    parameters = _parameters(draw, lookup)
+    if draw.family == "normal":
+        return parameters[0] + parameters[1] * random.standard_normal(size)
+    left, codes = random.random(size), np.zeros(size)
+    for chance in parameters[:-1]:
+        left = left - chance
+        codes += left >= 0
+    codes[np.isnan(left)] = np.nan
+    return rearranged(from_levels(draw.levels), lambda choices: pick(choices, codes))
+
+
+def _parameters(draw: Draw, lookup: Lookup) -> list[Array]:
+    """The mean and the standard deviation, or the chance of each level."""
+    args = [numbers(part, lookup) for part in draw.args]
+    if draw.family == "normal":
+        if (args[1] <= 0).any():
+            raise DataError(f"the standard deviation of normal(...) must be above 0, but is {np.nanmin(args[1]):g}")
+        return args
+    for chance in args:
+        if (outside := (chance < -1e-9) | (chance > 1 + 1e-9)).any():
+            raise DataError(f"a probability in {draw.family}(...) must lie in 0..1, but is {chance[outside][0]:g}")
+    if draw.family == "bernoulli":
+        return [1 - args[0], args[0]]
+    total = np.asarray(reduce(np.add, args))
+    if (off := np.abs(total - 1) > 1e-6).any():
+        raise DataError(f"the probabilities in categorical(...) must add up to 1, but add up to {total[off][0]:g}")
+    return args
+
+
+def _comparable(left: Value, right: Value) -> list[Array]:
+    if isinstance(right, Text) and right.name:
+        left, right = right, left
+    return [floats(left), coded_as(right, left)]
+
+
+def _choose(condition: Array, yes: Value, no: Value) -> Value:
+    if isinstance(yes, Text) and isinstance(no, Text):
+        levels = tuple(sorted({*yes.levels, *no.levels}))
+        return Text(floats(_choose(condition, yes.recoded(levels), no.recoded(levels))), levels)
+    return np.where(np.isnan(condition), np.nan, np.where(condition != 0, as_numbers(yes), as_numbers(no)))
+
+
+def _keeping_gaps(function: np.ufunc) -> Callable[[Array, Array], Array]:
+    return lambda left, right: np.where(np.isnan(left) | np.isnan(right), np.nan, function(left, right))
+
+
+def _power(base: Array, exponent: Array) -> Array:
+    plain = exponent.ndim == 0 and abs(exponent) > 0  # then numpy keeps the gaps, and squares quickly
+    return base ** float(exponent) if plain else _keeping_gaps(np.power)(base, exponent)
+
+
+def _truth(value: Array) -> Array:
+    return np.abs(np.sign(value))
+
+
+def _all(*args: Array) -> Array:
+    false = reduce(np.logical_or, (arg == 0 for arg in args), np.zeros((), bool))
+    return np.where(false, 0.0, reduce(np.multiply, map(_truth, args), np.ones(())))
+
+
+_FUNCTIONS: dict[str, Callable[..., Array]] = {
+    "+": lambda *args: reduce(np.add, args) if args else np.zeros(()),
+    "*": lambda *args: reduce(np.multiply, args) if args else np.ones(()),
+    "-": np.subtract,
+    "/": np.divide,
+    "^": _power,
+    "neg": np.negative,
+    "abs": np.abs,
+    "log": np.log,
+    "exp": np.exp,
+    "sqrt": np.sqrt,
+    "expit": lambda x: 1 / (1 + np.exp(-x)),
+    "odds": lambda p: p / (1 - p),
+    "min": lambda *args: reduce(np.minimum, args),
+    "max": lambda *args: reduce(np.maximum, args),
+    "mean": lambda *args: reduce(np.add, args, np.zeros(())) / len(args),
+    "not": lambda x: 1 - _truth(x),
+    "and": _all,
+    "or": lambda *args: 1 - _all(*(1 - _truth(arg) for arg in args)),
+    "=": _keeping_gaps(np.equal),
+    "!=": _keeping_gaps(np.not_equal),
+    "<": _keeping_gaps(np.less),
+    "<=": _keeping_gaps(np.less_equal),
+    ">": _keeping_gaps(np.greater),
+    ">=": _keeping_gaps(np.greater_equal),
+}

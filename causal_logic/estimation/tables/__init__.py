@@ -1,0 +1,1 @@
+"""Tables: from a file or a frame of any shape to one checked row for each unit."""

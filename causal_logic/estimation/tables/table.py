@@ -1,0 +1,129 @@
+"""What estimators read: one row for each unit or counted cell, whatever the shape of the file.
+
+Columns are read when first asked for, by variable name (`L[3]`), and are checked then: an undeclared gap or a value
+outside the domain is a `DataError`. So a column is NaN exactly where `at_risk` or `recorded` is false.
+
+After an event its own series stays 1, other events and censoring stay 0, and other variables are NaN.
+After censoring its own series stays 1 and everything else is NaN. Rows with a count or weight of 0 are left out.
+
+A table may be larger than memory. Code that should scale asks the whole table only for `n`, `size`, `cluster_count`
+and `coding`, and does the rest inside `table.map(function)`, which gives each part in turn as a `Table`.
+Everything else works on any table, and then holds whole columns in memory.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from causal_logic.errors import DataError
+from causal_logic.estimation.arrays import Array, Index, Mask, Value, evaluate, level_at, rearranged
+from causal_logic.estimation.tables.columns import Coding, Column
+from causal_logic.formula.expressions import Expr, Level, Var
+from causal_logic.formula.names import spell_level
+from causal_logic.question.study import Study
+
+Result = TypeVar("Result")
+
+
+class Part(Protocol):
+    """A handle on some of a table's units. It pickles."""
+
+    def load(self) -> Table: ...
+
+
+class Table(ABC):
+    study: Study
+    start: int = 0  # of a part: how many rows the parts before it hold
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """The number of rows, which is the length of every array."""
+
+    @property
+    @abstractmethod
+    def counts(self) -> Array | None:
+        """How many units each row stands for; None where each is one."""
+
+    @property
+    @abstractmethod
+    def weights(self) -> Array | None:
+        """The sampling weight of each of a row's units."""
+
+    @property
+    @abstractmethod
+    def clusters(self) -> Index | None:
+        """Each row's cluster, as a number below `cluster_count`."""
+
+    @property
+    @abstractmethod
+    def cluster_count(self) -> int:
+        """How many clusters the whole table has, also when asked of a part; 0 with no `cluster` column."""
+
+    @abstractmethod
+    def column(self, name: str) -> Column: ...
+
+    @abstractmethod
+    def at_risk(self, name: str) -> Mask:
+        """Who has had no event before the variable."""
+
+    @abstractmethod
+    def followed(self, name: str) -> Mask:
+        """False for a unit whose rows stopped before the variable's time, which needs `ends=independent`."""
+
+    @abstractmethod
+    def recorded(self, name: str) -> Mask:
+        """Who is followed, and has all of the variable's `missing` and `censoring` indicators at 0."""
+
+    @abstractmethod
+    def row_name(self, row: int) -> str:
+        """A row as an error names it: `row 12 of trial.csv`, or `patient 7`."""
+
+    @cached_property
+    def n(self) -> int:
+        """The number of units."""
+        return self.size if self.counts is None else round(self.counts.sum())
+
+    @cached_property
+    def mass(self) -> Array:
+        """What each row weighs in a mean: its count times its sampling weight."""
+        counts = np.ones(self.size) if self.counts is None else self.counts
+        return counts if self.weights is None else counts * self.weights
+
+    def coding(self, name: str) -> Coding:
+        return self.column(name).coding
+
+    def lookup(self, leaf: Expr) -> Value:
+        """The lookup for `arrays.evaluate` that reads each `Var` from its column."""
+        if not isinstance(leaf, Var):
+            raise DataError(f"{getattr(leaf, 'name', leaf)} has no value: give it one, or bind it with `over`")
+        return self.column(leaf.name).value
+
+    def evaluate(self, expression: Expr) -> Value:
+        """An expression in variables, with one entry for each row."""
+        return rearranged(evaluate(expression, self.lookup), lambda values: np.broadcast_to(values, self.size))
+
+    def stratum(self, names: Iterable[str], row: int) -> str:
+        """A row's values as an error names them: `L="severe", V=1`."""
+        return stratum_name((name, level_at(self.column(name).value, row)) for name in names)
+
+    def parts(self) -> Sequence[Part]:
+        """The pieces in which the table is read, in order. They share no unit, and agree on every coding."""
+        return [self]
+
+    def load(self) -> Table:
+        """An ordinary table is its own only part."""
+        return self
+
+    def map(self, function: Callable[[Table], Result]) -> Iterator[Result]:
+        """`function` of each part, in order, computed where the part lies."""
+        return (function(part.load()) for part in self.parts())
+
+
+def stratum_name(levels: Iterable[tuple[str, Level | None]]) -> str:
+    return ", ".join(f"{name}={spell_level(level)}" for name, level in levels if level is not None)
