@@ -1,0 +1,27 @@
+"""The sizes past which input is refused. docs/limits.md says what each one counts.
+
+Each is read when it is used, so a program may raise one: `limits.EDGES = 50_000_000`.
+"""
+
+from __future__ import annotations
+
+from causal_logic.errors import LimitError, Place
+
+SOURCE_BYTES = 64_000_000
+NESTING = 100
+VARIABLES = 1_000_000
+EDGES = 10_000_000
+READINGS = 10_000_000  # of variables, by one regime, query or derived column
+CASES = 10_000  # the points of `over` and of the time index, in one query
+LEVELS = 10_000
+MODEL_COLUMNS = 10_000
+TABLE_CELLS = 100_000_000
+LISTING = 1_000  # a longer listing is cut, not refused
+
+
+def require_within(limit: int, size: float, what: str, place: Place | None = None) -> None:
+    """Refuse a `size` above `limit`. `what` is a plural, such as "edges"."""
+    if size > limit:
+        where = f"{place.file}:{place.line}:{place.column}: " if place else ""
+        excerpt = f"\n{place.excerpt()}" if place else ""
+        raise LimitError(f"{where}too many {what}: the limit is {limit:,}{excerpt}")
