@@ -24,11 +24,16 @@ class Sequence:
     are in plain `Var`s, all in the regime's world, where a treatment stands for its natural value. So the
     effect in the treated has the condition A = 1. A variable of the outcome or of a condition that is known
     before a step is among the covariates; any other comes after the last step.
+
+    Gaps that no order of steps can precede (a covariate whose recording depends on the outcome) are listed in
+    `recovery`: the formula holds in the rows where those indicators are 0, each row weighted by one over the
+    product of P(indicator = 0 | the step's covariates). That chance is learnt where the covariates are recorded.
     """
 
     steps: tuple[Step, ...]
     outcome: Expr
     conditions: tuple[Expr, ...] = ()
+    recovery: tuple[Step, ...] = ()
 
     def history(self, step: int) -> tuple[str, ...]:
         """The covariates up to `step` and the treatments before it, in order; `len(steps)` gives everything."""
