@@ -1,0 +1,1 @@
+"""Graph files of other tools: dagitty, DOT, GML and BIF."""

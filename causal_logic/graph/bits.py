@@ -1,0 +1,121 @@
+"""A graph whose sets of nodes are integers: the form on which every algorithm runs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from causal_logic.errors import SourceError, suggest
+from causal_logic.graph.masks import DENSE_LIMIT, Lists, Table, lists_of, mask_of, members, step, table_of, walk
+
+__all__ = ["Bits", "Names", "members", "unknown_name"]
+
+Names = str | Iterable[str]
+
+FEW_STOPS = 12  # up to this many nodes to stop at, leaping by cached ancestors beats walking
+
+
+def unknown_name(name: object, known: Iterable[str]) -> SourceError:
+    return SourceError(f"the graph has no variable {name}", hint=suggest(str(name), known))
+
+
+class Bits:
+    """Bit i of a mask stands for `names[i]`. The names are in topological order, so parents have lower bits.
+
+    `parents[i]`, `children[i]` and `spouses[i]` (the other ends of bidirected edges) are masks.
+    All that is derived is derived on first use, and never changed after.
+    """
+
+    def __init__(self, names: Sequence[str], parents: Table, spouses: Table, latent: int = 0) -> None:
+        self.names, self.parents, self.spouses, self.latent = names, parents, spouses, latent
+        self.dense = len(names) <= DENSE_LIMIT
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {name: i for i, name in enumerate(self.names)}
+
+    @cached_property
+    def everything(self) -> int:
+        return (1 << len(self.names)) - 1
+
+    @cached_property
+    def confounded(self) -> int:
+        """The nodes that have a bidirected edge."""
+        return step(self.spouses, self.everything)
+
+    @cached_property
+    def children(self) -> Table:
+        return table_of(self.child_lists)
+
+    @cached_property
+    def parent_lists(self) -> Lists:
+        return lists_of(self.parents)
+
+    @cached_property
+    def spouse_lists(self) -> Lists:
+        return lists_of(self.spouses)
+
+    @cached_property
+    def child_lists(self) -> Lists:
+        lists: list[list[int]] = [[] for _ in self.names]
+        for child, parents in enumerate(self.parent_lists):
+            for parent in parents:
+                lists[parent].append(child)
+        return lists
+
+    @cached_property
+    def lineage(self) -> list[int]:
+        """Each node with its ancestors. Only for a dense graph."""
+        return self._inherited([1 << v for v in range(len(self.names))])
+
+    @cached_property
+    def _fringe(self) -> list[int]:
+        """For each node, the children of its lineage."""
+        return self._inherited(list(self.children))
+
+    def _inherited(self, masks: list[int]) -> list[int]:
+        for child, parents in enumerate(self.parent_lists):
+            for parent in parents:
+                masks[child] |= masks[parent]
+        return masks
+
+    def mask(self, names: Names) -> int:
+        """The mask of a name, or of any iterable of names."""
+        index = self.index
+        try:
+            return 1 << index[names] if isinstance(names, str) else mask_of([index[name] for name in names])
+        except KeyError as error:
+            raise unknown_name(error.args[0], self.names) from None
+
+    def names_of(self, mask: int) -> tuple[str, ...]:
+        names = self.names
+        return tuple([names[i] for i in members(mask)])
+
+    def ancestors(self, mask: int, stop: int = 0) -> int:
+        """`mask` and its ancestors. Members of `stop` are reached but not walked through, even those in `mask`."""
+        if not self.dense or stop.bit_count() > FEW_STOPS:
+            return walk(self.parents, mask, stop)
+        lineage = self.lineage
+        reached, todo = mask, mask & ~stop
+        while todo:
+            # An ancestor that leads to no stop above the node is reached for certain; walk on from the rim of those.
+            sure, rim = lineage[todo.bit_length() - 1], 0
+            while blockers := sure & stop:
+                blocker = blockers.bit_length() - 1
+                sure &= ~lineage[blocker]
+                rim |= self._fringe[blocker]
+            if rim:
+                beyond = step(self.parents, sure & rim) & ~reached
+                reached |= beyond
+                todo |= beyond & ~stop
+            reached |= sure
+            todo &= ~sure
+        return reached
+
+    def descendants(self, mask: int, stop: int = 0) -> int:
+        """`mask` and its descendants. Members of `stop` are reached but not walked through, even those in `mask`."""
+        return walk(self.children, mask, stop)
+
+    def district(self, mask: int, within: int) -> int:
+        """The members of `within` that bidirected edges inside `within` join to `mask`."""
+        return walk(self.spouses, mask, self.everything & ~within) & within

@@ -1,0 +1,207 @@
+"""The causal graph: directed edges without a cycle, bidirected edges, and latent variables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property, partial
+from heapq import heappop, heappush
+from itertools import chain
+from typing import TYPE_CHECKING, NoReturn
+
+from causal_logic.errors import Place, SourceError
+from causal_logic.graph.bits import Bits, Names, unknown_name
+from causal_logic.graph.masks import Lists, table_of
+
+if TYPE_CHECKING:
+    import networkx
+
+Edge = tuple[str, str]
+
+
+class CycleError(SourceError):
+    """The arrows run in a circle. `cycle` names its variables in order, with the first again at the end."""
+
+    def __init__(self, cycle: Sequence[str], place: Place | None = None) -> None:
+        shown = cycle if len(cycle) <= 30 else [*cycle[:15], "...", *cycle[-15:]]
+        hint = "unroll it in time, so that each cause comes before its effect, as in A[k] -> B[k] -> A[k+1]"
+        super().__init__(f"the graph has a cycle: {' -> '.join(shown)}", place, hint)
+        self.cycle = tuple(cycle)
+        self.args = (self.cycle, place)
+
+    def at(self, place: Place | None) -> CycleError:
+        return CycleError(self.cycle, self.place or place)
+
+
+class Graph:
+    """An immutable causal graph. Two graphs are equal when they differ at most in the order of mention.
+
+    `nodes` is in order of mention, and `order` is topological, with ties in order of mention.
+    A bidirected edge stands for a hidden common cause of its two ends.
+    """
+
+    nodes: tuple[str, ...]
+    edges: tuple[Edge, ...]
+    bidirected: tuple[Edge, ...]
+    latent: frozenset[str]
+    order: tuple[str, ...]
+    _mention: dict[str, int]
+
+    def __init__(
+        self,
+        edges: Iterable[Sequence[str]] = (),
+        *,
+        nodes: Names = (),
+        bidirected: Iterable[Sequence[str]] = (),
+        latent: Names = (),
+    ) -> None:
+        arrows, arcs = _pairs(edges), _unordered(_pairs(bidirected))
+        names = tuple(dict.fromkeys(chain(_listed(nodes), *map(chain.from_iterable, (arrows, arcs)))))
+        for name in names:
+            if not isinstance(name, str) or not name:
+                raise SourceError(f"a variable's name must be text and not empty, but one is {name!r}")
+        mention = {name: i for i, name in enumerate(names)}
+        for name in (hidden := _listed(latent)):
+            if name not in mention:
+                raise unknown_name(name, names)
+        order = _topological(mention, arrows)
+        vars(self).update(
+            nodes=names, edges=arrows, bidirected=arcs, latent=frozenset(hidden), order=order, _mention=mention
+        )
+
+    @cached_property
+    def bits(self) -> Bits:
+        """The same graph with integers for sets of nodes."""
+        index = {name: i for i, name in enumerate(self.order)}
+        parents = _sources(index, self.edges)
+        spouses = _sources(index, [*self.bidirected, *((b, a) for a, b in self.bidirected)])
+        bits = Bits(self.order, table_of(parents), table_of(spouses))
+        bits.index, bits.parent_lists, bits.spouse_lists = index, parents, spouses
+        bits.latent = bits.mask(self.latent)
+        return bits
+
+    def parents(self, name: str) -> frozenset[str]:
+        return self._adjacent(self.bits.parent_lists, name)
+
+    def children(self, name: str) -> frozenset[str]:
+        return self._adjacent(self.bits.child_lists, name)
+
+    def spouses(self, name: str) -> frozenset[str]:
+        """The variables that share a bidirected edge with this one."""
+        return self._adjacent(self.bits.spouse_lists, name)
+
+    def ancestors(self, names: Names) -> frozenset[str]:
+        """These variables and all their causes, direct or not."""
+        return frozenset(self.bits.names_of(self.bits.ancestors(self.bits.mask(names))))
+
+    def descendants(self, names: Names) -> frozenset[str]:
+        """These variables and all that they cause, directly or not."""
+        return frozenset(self.bits.names_of(self.bits.descendants(self.bits.mask(names))))
+
+    def to_networkx(self) -> networkx.DiGraph:
+        """A DAG with the same separations: each bidirected edge becomes a hidden parent marked `bidirected`."""
+        from causal_logic.graph.exchange import to_networkx
+
+        return to_networkx(self)
+
+    @staticmethod
+    def from_networkx(graph: networkx.DiGraph) -> Graph:
+        """Read a directed networkx graph. A node marked `latent=True` or `observed="no"` is latent."""
+        from causal_logic.graph.exchange import from_networkx
+
+        return from_networkx(graph)
+
+    def _adjacent(self, lists: Lists, name: str) -> frozenset[str]:
+        if name not in self:
+            raise unknown_name(name, self.nodes)
+        return frozenset([self.order[i] for i in lists[self.bits.index[name]]])
+
+    @cached_property
+    def _identity(self) -> tuple[frozenset[object], ...]:
+        return frozenset(self.nodes), frozenset(self.edges), frozenset(map(frozenset, self.bidirected)), self.latent
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._mention
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Graph) and self._identity == other._identity
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
+
+    def __setattr__(self, name: str, value: object = None) -> NoReturn:
+        raise AttributeError("a Graph cannot be changed: build a new one")
+
+    __delattr__ = __setattr__
+
+    def __reduce__(self) -> tuple[partial[Graph], tuple[tuple[Edge, ...]]]:
+        return partial(Graph, nodes=self.nodes, bidirected=self.bidirected, latent=sorted(self.latent)), (self.edges,)
+
+    def __repr__(self) -> str:
+        parts = {"nodes": list(self.nodes), "bidirected": list(self.bidirected), "latent": sorted(self.latent)}
+        return f"Graph({list(self.edges)}{''.join(f', {key}={value}' for key, value in parts.items() if value)})"
+
+
+def _listed(names: Names) -> list[str]:
+    if isinstance(names, set | frozenset):
+        return sorted(names, key=str)  # a set's own order changes from run to run
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _pairs(edges: Iterable[Sequence[str]]) -> tuple[Edge, ...]:
+    pairs: dict[Edge, None] = {}
+    for edge in sorted(edges, key=str) if isinstance(edges, set | frozenset) else edges:
+        try:
+            tail, head = [] if isinstance(edge, str) else edge
+            pairs[tail, head] = None
+        except (TypeError, ValueError):
+            raise SourceError(f"an edge is a pair of names, but one is {edge!r}") from None
+    return tuple(pairs)
+
+
+def _unordered(pairs: Iterable[Edge]) -> tuple[Edge, ...]:
+    kept: dict[Edge, None] = {}
+    for a, b in pairs:
+        if a == b:
+            raise SourceError(f"{a} <-> {b} joins a variable to itself")
+        if (b, a) not in kept:
+            kept[a, b] = None
+    return tuple(kept)
+
+
+def _sources(index: dict[str, int], edges: Iterable[Edge]) -> Lists:
+    """For each node, the tails of the edges into it."""
+    lists: list[list[int]] = [[] for _ in index]
+    for tail, head in edges:
+        lists[index[head]].append(index[tail])
+    return lists
+
+
+def _topological(mention: dict[str, int], edges: Sequence[Edge]) -> tuple[str, ...]:
+    names = list(mention)
+    children: list[list[int]] = [[] for _ in names]
+    waiting = [0] * len(names)
+    for tail, head in edges:
+        children[mention[tail]].append(child := mention[head])
+        waiting[child] += 1
+    ready = [v for v, count in enumerate(waiting) if not count]
+    order = []
+    while ready:
+        order.append(names[v := heappop(ready)])
+        for child in children[v]:
+            waiting[child] -= 1
+            if not waiting[child]:
+                heappush(ready, child)
+    if len(order) < len(names):
+        raise CycleError(_cycle(edges, placed=set(order)))
+    return tuple(order)
+
+
+def _cycle(edges: Sequence[Edge], placed: set[str]) -> list[str]:
+    """Every node that found no place in the order has a parent that found none: follow those until one recurs."""
+    parent = {head: tail for tail, head in edges if tail not in placed}
+    node = next(iter(parent.values()))
+    trail: dict[str, int] = {}
+    while node not in trail:
+        trail[node] = len(trail)
+        node = parent[node]
+    return [node, *reversed(list(trail)[trail[node] :])]

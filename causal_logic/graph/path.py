@@ -1,0 +1,26 @@
+"""A path in a graph."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Path(NamedTuple):
+    """`arrows[i]` is the edge between `nodes[i]` and `nodes[i + 1]`: "->", "<-" or "<->"."""
+
+    nodes: tuple[str, ...]
+    arrows: tuple[str, ...]
+
+    @property
+    def causal(self) -> bool:
+        """Whether every edge points away from the start."""
+        return all(arrow == "->" for arrow in self.arrows)
+
+    @property
+    def colliders(self) -> tuple[str, ...]:
+        """The nodes at which two arrowheads meet."""
+        meetings = zip(self.arrows, self.nodes[1:], self.arrows[1:], strict=False)
+        return tuple(node for before, node, after in meetings if before != "<-" and after != "->")
+
+    def __str__(self) -> str:
+        return self.nodes[0] + "".join(f" {a} {node}" for a, node in zip(self.arrows, self.nodes[1:], strict=True))

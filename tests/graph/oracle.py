@@ -1,0 +1,95 @@
+"""Small graphs, and the definitions written out by brute force."""
+
+import random
+from itertools import chain, combinations, product
+
+from hypothesis import settings
+from hypothesis import strategies as st
+
+from causal_logic.graph.graph import Graph
+from causal_logic.graph.path import Path
+
+quick = settings(max_examples=150, derandomize=True, deadline=None, database=None)
+
+
+def subsets(items):
+    items = sorted(items)
+    return [frozenset(c) for c in chain.from_iterable(combinations(items, k) for k in range(len(items) + 1))]
+
+
+def minimal(sets):
+    return {s for s in sets if not any(t < s for t in sets)}
+
+
+def every_graph(size, bidirected=True):
+    """All graphs whose topological order is A, B, C, ..."""
+    names = "ABCDEFG"[:size]
+    pairs = list(combinations(names, 2))
+    for edges, arcs in product(subsets(pairs), subsets(pairs) if bidirected else [()]):
+        yield Graph(edges, nodes=list(names), bidirected=arcs)
+
+
+def random_graph(rng, size, arcs=0.12, latent=0.12):
+    names = rng.sample("ABCDEFGHIJKLMNOPQRSTUVWXYZ"[:size], size)
+    pairs, density = list(combinations(names, 2)), rng.uniform(1, 3.5) / size
+    return Graph(
+        [pair for pair in pairs if rng.random() < density],
+        nodes=sorted(names),
+        bidirected=[pair for pair in pairs if rng.random() < arcs],
+        latent=[v for v in names if rng.random() < latent],
+    )
+
+
+def small_graphs(count, **shares):
+    """Every graph of three nodes, every DAG of four, and `count` seeded graphs of up to seven."""
+    rng = random.Random(0)
+    yield from chain(every_graph(3), every_graph(4, bidirected=False))
+    yield from (random_graph(rng, rng.randint(4, 7), **shares) for _ in range(count))
+
+
+@st.composite
+def split_graphs(draw, parts):
+    """A graph, and `parts` disjoint sets of its nodes."""
+    graph = random_graph(random.Random(draw(st.integers(0, 10**6))), draw(st.integers(parts, 8)))
+    part = {v: draw(st.integers(0, parts + 1)) for v in graph.nodes}
+    return graph, *({v for v in graph.nodes if part[v] == i} for i in range(parts))
+
+
+def steps(graph):
+    yield from ((a, "->", b) for a, b in graph.edges)
+    yield from ((b, "<-", a) for a, b in graph.edges)
+    yield from ((a, "<->", b) for pair in graph.bidirected for a, b in (pair, pair[::-1]))
+
+
+def all_paths(graph, xs, ys):
+    """The paths from xs to ys that do not return to xs."""
+    edges, todo = list(steps(graph)), [Path((x,), ()) for x in xs]
+    for path in todo:
+        for a, arrow, b in edges:
+            if a == path.nodes[-1] and b not in path.nodes and b not in xs:
+                todo.append(Path((*path.nodes, b), (*path.arrows, arrow)))
+    return [path for path in todo if path.nodes[-1] in ys]
+
+
+def below(graph, names):
+    found = set(names)
+    while more := {b for a, b in graph.edges if a in found} - found:
+        found |= more
+    return found
+
+
+def is_open(graph, path, given):
+    for before, node, after in zip(path.arrows, path.nodes[1:], path.arrows[1:], strict=False):
+        collider = before.endswith(">") and after.startswith("<")
+        if not below(graph, [node]) & set(given) if collider else node in given:
+            return False
+    return True
+
+
+def separated_by_paths(graph, xs, ys, given):
+    return not any(is_open(graph, path, given) for path in all_paths(graph, xs, ys))
+
+
+def without_edges_from(graph, names):
+    edges = [edge for edge in graph.edges if edge[0] not in names]
+    return Graph(edges, nodes=graph.nodes, bidirected=graph.bidirected, latent=graph.latent)
