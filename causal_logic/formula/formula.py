@@ -8,7 +8,8 @@ from functools import cached_property
 from typing import Any
 
 from causal_logic.formula.expressions import Expr, Level, Symbol
-from causal_logic.formula.printing import LatexPrinter, TextPrinter
+from causal_logic.formula.notation import LATEX, TEXT
+from causal_logic.formula.printing import Printer
 from causal_logic.formula.tree import Definition
 
 
@@ -20,14 +21,15 @@ class Formula:
     definitions: tuple[Definition, ...] = ()  # each uses only those before it
     idle: tuple[Symbol, ...] = ()  # free symbols that may take any value: the result is the same
     levels: Mapping[str, tuple[Level, ...]] = field(default_factory=dict, compare=False, repr=False)  # as declared
+    index: str = field(default="k", compare=False, repr=False)  # the name of time
 
     @cached_property
     def text(self) -> str:
-        return TextPrinter().formula(self.body, self.definitions, self.idle)
+        return Printer(TEXT, self.index).formula(self.body, self.definitions, self.idle)
 
     @cached_property
     def latex(self) -> str:
-        return LatexPrinter().formula(self.body, self.definitions, self.idle)
+        return Printer(LATEX, self.index).formula(self.body, self.definitions, self.idle)
 
     def sympy(self) -> Any:
         """The formula as a sympy expression. `.doit()` expands its sums over the declared levels."""

@@ -1,1 +1,203 @@
-"""Formulas as text and as LaTeX."""
+"""The walk that prints a formula. `notation.py` gives the signs of text and of LaTeX.
+
+Lists fold runs of times (`l[0..5]`), and products fold runs of like factors into a product over the index.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from causal_logic.formula.expressions import COMPARISONS, Const, Draw, Expr, Natural, Op, Symbol, Var
+from causal_logic.formula.names import split_time
+from causal_logic.formula.notation import ADD, AND, ATOM, COMPARE, IF, MULTIPLY, NOT, OR, POWER, SUM, Notation
+from causal_logic.formula.sequences import Run, anchors, repeats, runs, time_of
+from causal_logic.formula.tree import Apply, Binding, Definition, Density, Mean, Prob, Quantile, Sum
+
+LOGIC = frozenset({*COMPARISONS, "and", "or", "not"})
+_OWN_TIME = "\0"  # stands for an item's own time in its template
+
+Item = Binding | Expr
+
+
+def is_truth(node: Expr) -> bool:
+    return isinstance(node, Op) and node.name in LOGIC
+
+
+class Printer:
+    """Prints one formula. P(Y=y) is shortened to P(y) unless two variables would then read alike."""
+
+    def __init__(self, notation: Notation, index: str = "k", *, shorten: bool = True) -> None:
+        self.notation, self.index, self.shorten = notation, index, shorten
+        self._templates: dict[int, tuple[str | None, int | None, Item]] = {}  # by id; the item is kept alive
+        self._runs: dict[int, tuple[list[Run], Sequence[Item]]] = {}
+        self._spellings: dict[str, str] = {}  # the variable that each lower-case name stands for
+        self._ambiguous = False
+        self._now: int | None = None  # the time that prints as the index
+        self._anchors: frozenset[tuple[str, bool, int]] = frozenset()  # ends of runs that stay absolute
+        self._times_met: list[int] | None = None  # collected while a template is made
+
+    def formula(self, body: Expr, definitions: Iterable[Definition] = (), idle: Sequence[Symbol] = ()) -> str:
+        main = self.show(body)
+        where = [f"{self.show(Apply(name, parameters))} = {self.show(part)}" for name, parameters, part in definitions]
+        free = self.listing(idle) if idle else ""
+        if self._ambiguous and self.shorten:
+            return Printer(self.notation, self.index, shorten=False).formula(body, definitions, idle)
+        return self.notation.whole(main, where, free)
+
+    def show(self, node: Expr, level: int = IF) -> str:
+        """The node as a number, in brackets if it binds less tightly than `level`."""
+        if is_truth(node):
+            return self.notation.indicator(self.truth(node))
+        return self.truth(node, level)
+
+    def truth(self, node: Expr, level: int = IF) -> str:
+        """The node where a condition is expected."""
+        text, binds = self.form(node)
+        return text if binds >= level else self.notation.group(text)
+
+    def form(self, node: Expr) -> tuple[str, int]:
+        notation = self.notation
+        match node:
+            case Prob():
+                return notation.probability(self.listing(node.event), self.listing(node.given)), ATOM
+            case Symbol():
+                return self.name(node.name), ATOM
+            case Op():
+                return self._operation(node.name, node.args)
+            case Sum():
+                return notation.sum(self.listing(node.over), self.show(node.body, SUM)), SUM
+            case Mean():
+                wrap = notation.probability if is_truth(node.of) else notation.mean
+                return wrap(self.truth(node.of), self.listing(node.given)), ATOM
+            case Var():
+                self._claim(node.name)
+                return self.name(node.name), ATOM
+            case Const():
+                return notation.level(node.value), ATOM if isinstance(node.value, str) or node.value >= 0 else ADD
+            case Natural():
+                return notation.call("natural", [self.name(node.name)]), ATOM
+            case Draw():
+                return notation.call(node.family, [self.show(arg) for arg in node.args]), ATOM
+            case Density():
+                return notation.probability(f"{self.show(node.draw)} = {self.show(node.value)}", ""), ATOM
+            case Apply():
+                return self.name(node.name) + (notation.group(self.listing(node.args)) if node.args else ""), ATOM
+            case Quantile():
+                reached = f"{self.show(node.cdf)} {notation.signs['>=']} {notation.level(node.share)}"
+                return notation.least(self.show(node.over), reached), ATOM
+        raise TypeError(f"{type(node).__name__} is no part of a formula")
+
+    def _operation(self, name: str, args: tuple[Expr, ...]) -> tuple[str, int]:
+        notation = self.notation
+        if name == "*":
+            return self._product(args)
+        if name == "/":
+            top, bottom = (self.show(arg, notation.fraction_parts) for arg in args)
+            return notation.fraction(top, bottom), notation.fraction_binds
+        if name == "+":
+            return " + ".join(self.show(arg, ADD) for arg in args), ADD
+        if name == "-":
+            return f"{self.show(args[0], ADD)} - {self.show(args[1], SUM)}", ADD
+        if name == "neg":
+            return f"-{self.show(args[0], SUM)}", ADD
+        if name == "^":
+            return notation.power(self.show(args[0], ATOM), self.show(args[1], ATOM)), POWER
+        if name in COMPARISONS:
+            return f" {notation.signs[name]} ".join(self.truth(arg, ADD) for arg in args), COMPARE
+        if name in ("and", "or"):
+            binds = AND if name == "and" else OR
+            return f" {notation.signs[name]} ".join(self.truth(arg, binds) for arg in args), binds
+        if name == "not":
+            return f"{notation.signs[name]} {self.truth(args[0], NOT)}", NOT
+        if name == "if":
+            return notation.choice(self.truth(args[0], OR), self.show(args[1], OR), self.show(args[2])), IF
+        return notation.call(name, [self.show(arg) for arg in args]), ATOM
+
+    def _product(self, factors: tuple[Expr, ...]) -> tuple[str, int]:
+        times = [time_of(factor) for factor in factors] if len(factors) > 2 and self._now is None else []
+        folds = self._folds(factors, times) if len(set(times) - {None}) > 2 else {}
+        folded = {place for places, _ in folds.values() for place in places}
+        rest = [factor for place, factor in enumerate(factors) if place not in folded]
+        open_ended = bool(folds) or isinstance(rest[-1], Sum)
+        texts = [self.show(factor, MULTIPLY) for factor in rest[:-1]]
+        texts += [self.show(factor, MULTIPLY if folds else SUM) for factor in rest[-1:]]
+        for count, ((first, last), (_, bodies)) in enumerate(folds.items(), 1):
+            fold = self.notation.product(self.notation.name(self.index), first, last, self.notation.times(bodies))
+            texts.append(fold if count == len(folds) else self.notation.group(fold))
+        return self.notation.times(texts), SUM if open_ended else MULTIPLY
+
+    def _folds(
+        self, factors: tuple[Expr, ...], times: list[int | None]
+    ) -> dict[tuple[int, int], tuple[list[int], list[str]]]:
+        """For each range of times, the places of the factors that repeat over it, and their texts in the index."""
+        timed = [(place, time) for place, time in enumerate(times) if time is not None]
+        self._anchors = anchors((time, self._runs_in(factors[place])) for place, time in timed)
+        shapes = []
+        for place, time in timed:
+            self._now = time
+            shapes.append((self.show(factors[place], MULTIPLY), time, place))
+        self._now = None
+        return repeats(shapes)
+
+    def _runs_in(self, factor: Expr) -> list[Run]:
+        if isinstance(factor, Op):
+            return [run for arg in factor.args for run in self._runs_in(arg)]
+        return self._runs_of(factor.given) if isinstance(factor, Prob) else []
+
+    def listing(self, items: Sequence[Item]) -> str:
+        if self._times_met is not None:
+            return ", ".join(map(self._item, items))
+        texts = []
+        for template, first, last, item in self._runs_of(items):
+            if first is None or last is None:
+                texts.append(template or self._item(item))
+            else:
+                start, end = self._time(first, (template, False, first)), self._time(last, (template, True, last))
+                texts.append(template.replace(_OWN_TIME, start if start == end else self.notation.span(start, end)))
+        return ", ".join(texts)
+
+    def _runs_of(self, items: Sequence[Item]) -> list[Run]:
+        if id(items) not in self._runs:
+            known = self._templates
+            self._runs[id(items)] = runs([known.get(id(item)) or self._template(item) for item in items]), items
+        return self._runs[id(items)][0]
+
+    def _template(self, item: Item) -> tuple[str | None, int | None, Item]:
+        """The item's text with its one time left open; no text where it holds several times."""
+        self._times_met = met = []
+        text = self._item(item)
+        self._times_met = None
+        entry = (text, None, item) if not met else (text, met[0], item) if len(set(met)) == 1 else (None, None, item)
+        self._templates[id(item)] = entry
+        return entry
+
+    def _item(self, item: Item) -> str:
+        if not isinstance(item, Binding):
+            return self.truth(item)
+        variable, value = item
+        if isinstance(value, Symbol) and self.shorten and value.name.replace("′", "") == variable.lower():
+            self._claim(variable)
+            return self.name(value.name)
+        if isinstance(value, Var) and value.name == variable:
+            return self.show(value)
+        return f"{self.name(variable)}={self.truth(value, MULTIPLY)}"
+
+    def _claim(self, variable: str) -> None:
+        if self._spellings.setdefault(variable.lower(), variable) != variable:
+            self._ambiguous = True
+
+    def name(self, name: str) -> str:
+        stem = name.rstrip("′")
+        series, time = split_time(stem)
+        primes = len(name) - len(stem)
+        if time is None:
+            return self.notation.name(series, primes)
+        if self._times_met is None:
+            return self.notation.name(series, primes, self._time(time))
+        self._times_met.append(time)
+        return self.notation.name(series, primes, _OWN_TIME)
+
+    def _time(self, time: int, end: tuple[str, bool, int] | None = None) -> str:
+        if self._now is None or end in self._anchors:
+            return str(time)
+        return self.notation.name(self.index) + (f"{time - self._now:+}" if time != self._now else "")

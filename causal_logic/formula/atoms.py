@@ -1,0 +1,202 @@
+"""The sympy classes that a formula is made of. Substitution never captures a bound symbol."""
+
+from __future__ import annotations
+
+import itertools
+import operator
+from collections.abc import Iterator
+from typing import Any
+
+import sympy
+from sympy.core.symbol import Str
+
+from causal_logic.formula.expressions import Level
+from causal_logic.formula.notation import LATEX, TEXT, Notation
+from causal_logic.formula.printing import Printer
+
+RELATIONS = {"=": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt}
+RELATIONS[">="] = operator.ge
+
+
+class Printable(sympy.Expr):  # type: ignore[misc]
+    """A node that prints itself in either notation, with the names that the user wrote."""
+
+    is_commutative = True
+    is_number = False
+
+    def printed(self, notation: Notation, show: Any) -> str:
+        raise NotImplementedError
+
+    def _sympystr(self, printer: Any) -> str:
+        return self.printed(TEXT, printer._print)
+
+    def _latex(self, printer: Any) -> str:
+        return self.printed(LATEX, lambda node: _latex_symbols(node, printer))
+
+    def _pretty(self, printer: Any) -> Any:
+        return printer._print(str(self))
+
+    def _eval_expand_basic(self, **_: Any) -> Any:
+        return self
+
+
+def _latex_symbols(node: Any, printer: Any) -> str:
+    names = {symbol: Printer(LATEX).name(symbol.name) for symbol in node.free_symbols}
+    return str(sympy.latex(node, symbol_names=names | printer._settings["symbol_names"]))
+
+
+class RandomVariable(sympy.Symbol):  # type: ignore[misc]
+    """A unit's own value of a variable, inside an expectation."""
+
+
+class TextLevel(Printable):
+    """A level such as "high"."""
+
+    def __new__(cls, text: Any) -> Any:
+        return super().__new__(cls, text if isinstance(text, Str) else Str(text))
+
+    def printed(self, notation: Notation, show: Any) -> str:
+        return notation.level(self.args[0].name)
+
+
+def from_level(level: Level) -> Any:
+    if isinstance(level, str):
+        return TextLevel(level)
+    return sympy.Rational(repr(float(level))) if isinstance(level, float) else sympy.Integer(level)
+
+
+def to_level(value: Any) -> Any:
+    """A Python level where the value is known, else the sympy expression."""
+    if isinstance(value, TextLevel):
+        return value.args[0].name
+    if value.is_Number:
+        return int(value) if float(value).is_integer() else float(value)
+    return value
+
+
+def _listed(pairs: Any, notation: Notation, show: Any) -> str:
+    return ", ".join(f"{Printer(notation).name(name.name)}={show(value)}" for name, value in pairs)
+
+
+class Probability(Printable):
+    """P(event | given) in the observed law. Both map variable names to levels."""
+
+    is_nonnegative = True
+
+    def __new__(cls, event: Any, given: Any = ()) -> Any:
+        return super().__new__(cls, pairs(event), pairs(given))
+
+    @property
+    def event(self) -> dict[str, Any]:
+        return {name.name: to_level(value) for name, value in self.args[0]}
+
+    @property
+    def given(self) -> dict[str, Any]:
+        return {name.name: to_level(value) for name, value in self.args[1]}
+
+    def printed(self, notation: Notation, show: Any) -> str:
+        return notation.probability(_listed(self.args[0], notation, show), _listed(self.args[1], notation, show))
+
+
+def pairs(bindings: Any) -> Any:
+    """A mapping from names to levels as a sympy tuple, sorted by name."""
+    if not isinstance(bindings, dict):
+        return sympy.Tuple(*bindings)
+    values = {name: from_level(level) if isinstance(level, Level) else level for name, level in bindings.items()}
+    return sympy.Tuple(*(sympy.Tuple(Str(name), values[name]) for name in sorted(values)))
+
+
+class Indicator(Printable):
+    """1 where `left relation right` holds and 0 where not. It becomes a number once both sides are known."""
+
+    is_nonnegative = True
+
+    def __new__(cls, relation: Any, left: Any, right: Any) -> Any:
+        sign = relation.name if isinstance(relation, Str) else relation
+        sides = [side if isinstance(side, TextLevel) or not side.is_number else side.evalf() for side in (left, right)]
+        known = [to_level(side) for side in sides]
+        if all(isinstance(side, Level) for side in known):
+            return sympy.Integer(RELATIONS[sign](*known))
+        return super().__new__(cls, Str(sign), left, right)
+
+    def printed(self, notation: Notation, show: Any) -> str:
+        relation, left, right = self.args
+        return notation.indicator(f"{show(left)} {notation.signs[relation.name]} {show(right)}")
+
+
+class Binder(Printable):
+    """A body, the symbols bound in it, the levels of each (empty where undeclared), and one part outside."""
+
+    def __new__(cls, body: Any, symbols: Any, levels: Any, outside: Any = ()) -> Any:
+        ranges = sympy.Tuple(*(sympy.Tuple(*each) for each in levels))
+        return super().__new__(cls, body, sympy.Tuple(*symbols), ranges, sympy.Tuple(*outside))
+
+    @property
+    def bound_symbols(self) -> list[Any]:
+        return list(self.args[1])
+
+    @property
+    def free_symbols(self) -> set[Any]:
+        return set((self.args[0].free_symbols - set(self.args[1])) | self.args[3].free_symbols)
+
+    def _eval_subs(self, old: Any, new: Any) -> Any:
+        body, symbols, levels, outside = self.args
+        if not old.free_symbols & set(symbols):
+            fresh = {symbol: sympy.Dummy(f"{symbol.name}′") for symbol in symbols if symbol in new.free_symbols}
+            if fresh and body.has(old):
+                body, symbols = body.subs(fresh), symbols.xreplace(fresh)
+            body = body.subs(old, new)
+        return self.func(body, symbols, levels, outside.subs(old, new))
+
+    def cells(self, symbols: list[Any]) -> Iterator[dict[Any, Any]]:
+        levels = dict(zip(self.args[1], self.args[2], strict=True))
+        for cell in itertools.product(*(levels[symbol] for symbol in symbols)):
+            yield dict(zip(symbols, cell, strict=True))
+
+
+class Summation(Binder):
+    """A sum over levels. `doit` expands it over those that are declared."""
+
+    def doit(self, **hints: Any) -> Any:
+        body, symbols, levels, _ = self.args
+        declared = [symbol for symbol, each in zip(symbols, levels, strict=True) if each]
+        expanded = sympy.Add(*(body.subs(cell).doit(**hints) for cell in self.cells(declared)))
+        rest = [symbol for symbol in symbols if symbol not in declared]
+        return Summation(expanded, rest, [()] * len(rest)) if rest else expanded
+
+    def printed(self, notation: Notation, show: Any) -> str:
+        body = notation.group(show(self.args[0])) if self.args[0].is_Add else show(self.args[0])
+        return notation.group(notation.sum(", ".join(map(show, self.args[1])), body))
+
+
+class Expectation(Binder):
+    """E[body | given]. `doit` writes it as a sum of probabilities where all its variables have declared levels."""
+
+    def doit(self, **hints: Any) -> Any:
+        body, variables, levels, given = self.args
+        if not all(levels):
+            return Expectation(body.doit(**hints), variables, levels, given)
+        terms = (
+            body.subs(cell).doit(**hints) * Probability({v.name.rstrip("′"): cell[v] for v in cell}, given)
+            for cell in self.cells(list(variables))
+        )
+        return sympy.Add(*terms)
+
+    def printed(self, notation: Notation, show: Any) -> str:
+        return notation.mean(show(self.args[0]), _listed(self.args[3], notation, show))
+
+
+class Least(Binder):
+    """The least level at which the body reaches a share: a quantile."""
+
+    def doit(self, **hints: Any) -> Any:
+        cdf, (symbol,), (levels,), (share,) = self.args
+        if not levels:
+            return self
+        *lower, highest = sorted(levels)
+        cases = [(level, cdf.subs(symbol, level).doit(**hints) >= share) for level in lower]
+        return sympy.Piecewise(*cases, (highest, True))
+
+    def printed(self, notation: Notation, show: Any) -> str:
+        cdf, (symbol,), _, (share,) = self.args
+        return notation.least(show(symbol), f"{show(cdf)} {notation.signs['>=']} {show(share)}")

@@ -1,0 +1,152 @@
+"""The signs of a printed formula: plain text, and LaTeX."""
+
+from __future__ import annotations
+
+import re
+from typing import ClassVar
+
+from causal_logic.formula.expressions import COMPARISONS, Level
+from causal_logic.formula.names import spell, spell_level
+
+# How tightly a form holds together.
+IF, OR, AND, NOT, COMPARE, ADD, SUM, MULTIPLY, POWER, ATOM = range(10)
+
+
+class Notation:
+    """Plain text. A sum or a product reaches to the end of its term."""
+
+    signs: ClassVar = {sign: sign for sign in (*COMPARISONS, "and", "or", "not")}
+    fraction_parts = POWER
+    fraction_binds = SUM
+
+    def name(self, name: str, primes: int = 0, time: str = "") -> str:
+        return (name if name.isidentifier() else spell(name)) + "′" * primes + (time and f"[{time}]")
+
+    def level(self, level: Level) -> str:
+        return spell_level(level)
+
+    def span(self, first: str, last: str) -> str:
+        return f"{first}..{last}"
+
+    def group(self, text: str) -> str:
+        return f"({text})"
+
+    def probability(self, event: str, given: str) -> str:
+        return f"P({event} | {given})" if given else f"P({event})"
+
+    def mean(self, of: str, given: str) -> str:
+        return f"E[{of} | {given}]" if given else f"E[{of}]"
+
+    def indicator(self, condition: str) -> str:
+        return f"1({condition})"
+
+    def sum(self, over: str, body: str) -> str:
+        return f"Σ_{over} {body}" if len(over) == 1 else f"Σ_{{{over}}} {body}"
+
+    def product(self, index: str, first: int, last: int, body: str) -> str:
+        return f"Π_{{{index}={first}..{last}}} {body}"
+
+    def times(self, factors: list[str]) -> str:
+        numeric = any(factor[0].isdigit() and not factor.startswith("1(") for factor in factors[1:])
+        return (" * " if numeric else " ").join(factors)
+
+    def fraction(self, top: str, bottom: str) -> str:
+        return f"{top} / {bottom}"
+
+    def power(self, base: str, exponent: str) -> str:
+        return f"{base}^{exponent}"
+
+    def call(self, function: str, args: list[str]) -> str:
+        return f"{function}({', '.join(args)})"
+
+    def choice(self, condition: str, then: str, otherwise: str) -> str:
+        return f"if {condition} then {then} else {otherwise}"
+
+    def least(self, symbol: str, condition: str) -> str:
+        return f"min{{{symbol}: {condition}}}"
+
+    def whole(self, main: str, definitions: list[str], idle: str) -> str:
+        return "\n  where ".join([f"{main}, for any {idle}" if idle else main, *definitions])
+
+
+_ESCAPES = str.maketrans(
+    {sign: "\\" + sign for sign in "#$%&_{}"}
+    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+    | dict.fromkeys(map(chr, range(32)), " ")
+)
+
+
+def escape_latex(text: str) -> str:
+    """`text` as LaTeX's text mode shows it."""
+    return text.translate(_ESCAPES)
+
+
+class LatexNotation(Notation):
+    """LaTeX, with amsmath."""
+
+    signs: ClassVar = Notation.signs | {"!=": r"\neq", "<=": r"\leq", ">=": r"\geq"}
+    signs |= {"and": r"\land", "or": r"\lor", "not": r"\lnot"}
+    fraction_parts = IF
+    fraction_binds = POWER
+
+    def name(self, name: str, primes: int = 0, time: str = "") -> str:
+        if not time and re.fullmatch("[A-Za-z][0-9]+", name):
+            name, time = name[0], name[1:]
+        if not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name):
+            name = rf"\text{{{escape_latex(name)}}}"
+        elif len(name) > 1:
+            name = rf"\mathit{{{escape_latex(name)}}}"
+        return name + "'" * primes + (time and f"_{{{time}}}")
+
+    def level(self, level: Level) -> str:
+        if isinstance(level, str):
+            return rf"\text{{{escape_latex(level)}}}"
+        return re.sub(r"e\+?(-?)0*([0-9]+)", r" \\cdot 10^{\1\2}", spell_level(level))
+
+    def span(self, first: str, last: str) -> str:
+        return f"{first}:{last}"
+
+    def group(self, text: str) -> str:
+        return rf"\left({text}\right)"
+
+    def probability(self, event: str, given: str) -> str:
+        return rf"P({event} \mid {given})" if given else f"P({event})"
+
+    def mean(self, of: str, given: str) -> str:
+        return rf"E\left[{of} \mid {given}\right]" if given else rf"E\left[{of}\right]"
+
+    def indicator(self, condition: str) -> str:
+        return rf"\mathbf{{1}}({condition})"
+
+    def sum(self, over: str, body: str) -> str:
+        return rf"\sum_{{{over}}} {body}"
+
+    def product(self, index: str, first: int, last: int, body: str) -> str:
+        return rf"\prod_{{{index}={first}}}^{{{last}}} {body}"
+
+    def times(self, factors: list[str]) -> str:
+        return (r" \cdot " if any(factor[0].isdigit() for factor in factors[1:]) else r" \, ").join(factors)
+
+    def fraction(self, top: str, bottom: str) -> str:
+        return rf"\frac{{{top}}}{{{bottom}}}"
+
+    def power(self, base: str, exponent: str) -> str:
+        return f"{{{base}}}^{{{exponent}}}"
+
+    def call(self, function: str, args: list[str]) -> str:
+        return rf"\operatorname{{{function}}}" + self.group(", ".join(args))
+
+    def choice(self, condition: str, then: str, otherwise: str) -> str:
+        return rf"\text{{if }} {condition} \text{{ then }} {then} \text{{ else }} {otherwise}"
+
+    def least(self, symbol: str, condition: str) -> str:
+        return rf"\min\left\{{{symbol} : {condition}\right\}}"
+
+    def whole(self, main: str, definitions: list[str], idle: str) -> str:
+        lines = [rf"{main} \quad \text{{for any }} {idle}" if idle else main]
+        lines += [rf"\text{{where }} {definition}" for definition in definitions]
+        return lines[0] if len(lines) == 1 else r"\begin{array}{l} " + r" \\ ".join(lines) + r" \end{array}"
+
+
+TEXT, LATEX = Notation(), LatexNotation()

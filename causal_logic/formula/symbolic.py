@@ -1,0 +1,135 @@
+"""A formula as a sympy expression."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import sympy
+
+from causal_logic.formula import atoms
+from causal_logic.formula.expressions import COMPARISONS, Const, Expr, Level, Op, Symbol, Var
+from causal_logic.formula.printing import is_truth
+from causal_logic.formula.tree import Apply, Bindings, Definition, Density, Mean, Prob, Quantile, Sum
+
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "+": sympy.Add,
+    "*": sympy.Mul,
+    "^": sympy.Pow,
+    "-": lambda left, right: left - right,
+    "/": lambda top, bottom: top / bottom,
+    "neg": lambda value: -value,
+    "abs": sympy.Abs,
+    "log": sympy.log,
+    "exp": sympy.exp,
+    "sqrt": sympy.sqrt,
+    "expit": lambda value: 1 / (1 + sympy.exp(-value)),
+    "odds": lambda value: value / (1 - value),
+    "min": lambda *values: sympy.Min(*values, evaluate=all(value.is_number for value in values)),
+    "max": lambda *values: sympy.Max(*values, evaluate=all(value.is_number for value in values)),
+    "mean": lambda *values: sympy.Add(*values) / len(values),
+    "if": lambda condition, then, otherwise: sympy.Piecewise((then, sympy.Ne(condition, 0)), (otherwise, True)),
+}
+_LOGIC: dict[str, Callable[..., Any]] = {
+    "and": sympy.Mul,
+    "or": lambda *truths: 1 - sympy.Mul(*(1 - truth for truth in truths)),
+    "not": lambda truth: 1 - truth,
+}
+
+Scope = Mapping[Expr, Any]  # what each symbol or variable stands for
+
+
+def to_sympy(body: Expr, definitions: tuple[Definition, ...], levels: Mapping[str, tuple[Level, ...]]) -> Any:
+    return _Converter(definitions, levels).convert(body, {})
+
+
+def _own_variables(node: Expr) -> Iterator[str]:
+    """The variables of a mean's body, less those that an inner mean averages over."""
+    if isinstance(node, Var):
+        yield node.name
+    for part in node.parts()[1:] if isinstance(node, Mean) else node.parts():
+        yield from _own_variables(part)
+
+
+class _Converter:
+    def __init__(self, definitions: tuple[Definition, ...], levels: Mapping[str, tuple[Level, ...]]) -> None:
+        self.definitions = {definition.name: definition for definition in definitions}
+        self.levels = levels
+        self.applied: dict[tuple[Any, ...], Any] = {}  # a shared part is one sympy object, however often it is used
+
+    def convert(self, node: Expr, scope: Scope) -> Any:
+        match node:
+            case Const():
+                return atoms.from_level(node.value)
+            case Symbol():
+                return scope[node] if node in scope else sympy.Symbol(node.name)
+            case Var():
+                return scope[node]
+            case Op():
+                return self._operation(node, scope)
+            case Prob():
+                return atoms.Probability(self._values(node.event, scope), self._values(node.given, scope))
+            case Mean():
+                return self._mean(node, scope)
+            case Sum():
+                bound = self._bind(node.over, scope)
+                body = self.convert(node.body, {**scope, **bound})
+                return atoms.Summation(body, bound.values(), map(self._levels, node.over))
+            case Quantile():
+                bound = self._bind((node.over,), scope)
+                cdf = self.convert(node.cdf, {**scope, **bound})
+                return atoms.Least(cdf, bound.values(), [self._levels(node.over)], [atoms.from_level(node.share)])
+            case Density():
+                return self._density(node, scope)
+            case Apply():
+                args = [self.convert(arg, scope) for arg in node.args]
+                if (key := (node.name, *args)) not in self.applied:
+                    _, parameters, body = self.definitions[node.name]
+                    self.applied[key] = self.convert(body, dict(zip(parameters, args, strict=True)))
+                return self.applied[key]
+        raise TypeError(f"{type(node).__name__} is no part of a formula")
+
+    def _operation(self, node: Op, scope: Scope) -> Any:
+        args = [self.convert(arg, scope) for arg in node.args]
+        if node.name in COMPARISONS:
+            return atoms.Indicator(node.name, *args)
+        if node.name in _LOGIC:
+            both = zip(node.args, args, strict=True)
+            truths = (value if is_truth(arg) else atoms.Indicator("!=", value, sympy.S.Zero) for arg, value in both)
+            return _LOGIC[node.name](*truths)
+        return _FUNCTIONS[node.name](*args)
+
+    def _mean(self, node: Mean, scope: Scope) -> Any:
+        given = self._values(node.given, scope)
+        averaged = [Var(name) for name in dict.fromkeys(_own_variables(node.of)) if name not in given]
+        bound = self._bind(tuple(averaged), scope)
+        body = self.convert(node.of, {**scope, **{Var(name): value for name, value in given.items()}, **bound})
+        levels = [self._levels(Symbol(variable.name, variable.name)) for variable in averaged]
+        return atoms.Expectation(body, bound.values(), levels, atoms.pairs(given)) if bound else body
+
+    def _density(self, node: Density, scope: Scope) -> Any:
+        value, args = self.convert(node.value, scope), [self.convert(arg, scope) for arg in node.draw.args]
+        if node.draw.family == "normal":
+            mean, spread = args
+            return sympy.exp(-(((value - mean) / spread) ** 2) / 2) / (spread * sympy.sqrt(2 * sympy.pi))
+        chances = [1 - args[0], args[0]] if node.draw.family == "bernoulli" else args
+        both = zip(node.draw.levels, chances, strict=True)
+        return sympy.Add(*(chance * atoms.Indicator("=", value, atoms.from_level(level)) for level, chance in both))
+
+    def _values(self, bindings: Bindings, scope: Scope) -> dict[str, Any]:
+        return {variable: self.convert(value, scope) for variable, value in bindings}
+
+    def _levels(self, symbol: Symbol) -> list[Any]:
+        return [atoms.from_level(level) for level in symbol.levels or self.levels.get(symbol.variable, ())]
+
+    def _bind(self, nodes: tuple[Symbol | Var, ...], scope: Scope) -> dict[Expr, Any]:
+        """A sympy symbol for each node, primed where a value in scope already uses its name."""
+        taken = {symbol for value in scope.values() for symbol in value.free_symbols}
+        bound: dict[Expr, Any] = {}
+        for node in nodes:
+            kind, name = sympy.Symbol if isinstance(node, Symbol) else atoms.RandomVariable, node.name
+            while kind(name) in taken:
+                name += "′"
+            bound[node] = kind(name)
+            taken.add(bound[node])
+        return bound
