@@ -1,0 +1,69 @@
+"""The result of `sensitivity`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from causal_logic.results.base import Result, jsonable
+from causal_logic.results.bounds import interval
+from causal_logic.results.layout import Grid, Section, braces, number
+
+
+@dataclass(frozen=True)
+class Point:
+    """The estimate at one value of the parameters. In JSON the values of `at` stand beside the other keys."""
+
+    at: Mapping[str, float]
+    estimate: float
+    se: float | None
+    ci: tuple[float, float] | None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**self.at, "estimate": self.estimate, "se": self.se, "ci": self.ci}
+
+
+@dataclass(frozen=True, kw_only=True)
+class SensitivityResult(Result):
+    parameters: tuple[str, ...]  # the names that `over` binds
+    curve: tuple[Point, ...]
+    null: float | None  # the value of no effect; None where the estimand is not a contrast
+    tipping: float | None  # the parameter at which the estimate equals `null`
+    tipping_ci: float | None  # the parameter nearest 0 at which an end of the interval does
+    e_value: float | None  # of a ratio
+    e_value_ci: float | None
+    method: str
+    adjusted: tuple[str, ...]
+    level: float
+    n: int
+    assumptions: tuple[str, ...] = ()
+
+    def headline(self) -> str:
+        if self.tipping is not None:
+            return f"the estimate reaches {number(self.null)} at {self.parameters[0]} = {number(self.tipping)}"
+        estimates = [point.estimate for point in self.curve]
+        return f"the estimate runs from {number(min(estimates))} to {number(max(estimates))}"
+
+    def sections(self) -> tuple[Section, ...]:
+        header = (*self.parameters, "estimate", "se", f"{self.level * 100:g}% interval")
+        rows = tuple(
+            (*map(number, (*point.at.values(), point.estimate, point.se)), interval(*point.ci) if point.ci else "none")
+            for point in self.curve
+        )
+        facts = {
+            f"an end of the interval reaches {number(self.null)} at {self.parameters[0]} =": self.tipping_ci,
+            "E-value of the estimate:": self.e_value,
+            "E-value of the interval:": self.e_value_ci,
+        }
+        return (
+            Section(f"By {self.method}, adjusting for {braces(self.adjusted)}", (Grid(header, rows),)),
+            Section("Robustness", tuple(f"{say} {number(x)}" for say, x in facts.items() if x is not None)),
+            Section("Assumptions", self.assumptions),
+        )
+
+    def numbers(self) -> tuple[float | None, ...]:
+        return tuple(point.estimate for point in self.curve)
+
+    def records(self) -> list[dict[str, Any]]:
+        return [jsonable(point) for point in self.curve]
