@@ -1,1 +1,35 @@
-"""A symbolic causal reasoning engine."""
+"""A symbolic causal reasoning engine: from a graph and a question to a proved formula and its number.
+
+Each public name is imported when it is first used, so importing the package costs almost nothing.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from causal_logic.engine.model import Model as Model
+
+_HOMES = {
+    "engine.model": "Model load parse",
+    "errors": "CausalLogicError DataError LimitError SourceError",
+    "formula.atoms": "Probability",
+    "formula.formula": "Formula",
+    "graph.adjustment": "minimal_adjustment_set optimal_adjustment_set",
+    "graph.graph": "Graph",
+    "graph.separation": "d_separated d_separated_many open_path",
+    "identification.effects": "identify",
+    "results.base": "Result",
+}
+_HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
+__all__ = sorted(_HOME_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOME_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(importlib.import_module(f"{__name__}.{_HOME_OF[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

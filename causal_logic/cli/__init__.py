@@ -1,0 +1,48 @@
+"""The `cg` command. Each subcommand is a module here with a click `command`, imported when it is called."""
+
+from __future__ import annotations
+
+import importlib
+import io
+import sys
+from typing import Any
+
+import click
+
+from causal_logic.errors import CausalLogicError
+
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+
+def complain(error: CausalLogicError) -> None:
+    from causal_logic.render.terminal import harmless
+
+    click.echo(click.style("error: ", fg="red", bold=True) + harmless(str(error)), err=True)
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return ["run", "draw", "report", "convert", "fmt", "lsp"]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = importlib.import_module(f"causal_logic.cli.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except CausalLogicError as error:
+            complain(error)
+            ctx.exit(BAD_INPUT)
+        except KeyboardInterrupt:
+            ctx.exit(INTERRUPTED)
+
+
+@click.group(cls=Commands, name="cg")
+@click.version_option(package_name="causal-logic")
+def main() -> None:
+    """Causal reasoning on .cg files: from a graph and a question to a proved formula and its number."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # formulas hold Σ, whatever the locale

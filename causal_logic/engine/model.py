@@ -1,0 +1,130 @@
+"""A graph with its declarations, ready to answer queries."""
+
+from __future__ import annotations
+
+import importlib
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from causal_logic.engine.context import Context
+from causal_logic.engine.expectations import unmet
+from causal_logic.errors import SourceError
+from causal_logic.graph.graph import Graph
+from causal_logic.language.parsing import parse_query, parse_source, read_source, statements_of
+from causal_logic.question.program import Program
+from causal_logic.question.queries import Query
+from causal_logic.question.statements import QueryStatement, Statement
+from causal_logic.results.base import CurveResult, Result
+
+if TYPE_CHECKING:
+    import networkx
+
+
+class Model:
+    """A graph with its declarations and queries. It never changes, and holds no data."""
+
+    def __init__(
+        self,
+        graph: Graph | networkx.DiGraph | None = None,
+        statements: Iterable[Statement] = (),
+        *,
+        folder: str | os.PathLike[str] = ".",
+    ) -> None:
+        if graph is not None and not isinstance(graph, Graph):
+            graph = Graph.from_networkx(graph)
+        self.folder = Path(folder).absolute()
+        self._program = Program(tuple(statements), graph, self.folder)
+        self.study = self._program.study
+        self.queries = self._program.queries
+        _check(self.queries)
+
+    @property
+    def graph(self) -> Graph:
+        return self.study.graph
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return self.study.warnings
+
+    def resolve(self, query: str | QueryStatement) -> Query:
+        """Check a query against this model, without answering it."""
+        resolved = self._program.resolve(parse_query(query) if isinstance(query, str) else query)
+        _check([resolved])
+        return resolved
+
+    def context(
+        self,
+        data: Any = None,
+        learners: Mapping[str, Any] | None = None,
+        scheduler: str | None = None,
+        progress: Callable[[str, int, int], None] | None = None,
+    ) -> Context:
+        """What a run of queries shares, so that the table is read once."""
+        return Context(self.study, self.folder, data, learners or {}, scheduler, progress)
+
+    def query(
+        self,
+        query: str | QueryStatement,
+        data: Any = None,
+        *,
+        learners: Mapping[str, Any] | None = None,
+        scheduler: str | None = None,
+    ) -> Any:
+        """Answer one query, with the `Result` subclass of its verb. `data` is a frame or a path."""
+        return answer(self.resolve(query), self.context(data, learners, scheduler))
+
+    def run(
+        self, data: Any = None, *, learners: Mapping[str, Any] | None = None, scheduler: str | None = None
+    ) -> list[Result]:
+        """Answer the file's queries, in order."""
+        context = self.context(data, learners, scheduler)
+        return [answer(query, context) for query in self.queries]
+
+    def __repr__(self) -> str:
+        return f"<Model of {len(self.graph.nodes)} variables and {len(self.queries)} queries>"
+
+
+def parse(text: str, *, file: str = "<text>", folder: str | os.PathLike[str] = ".") -> Model:
+    """The model that `.cg` text describes. Its paths are relative to `folder`."""
+    return Model(None, parse_source(text, file, Path(folder)), folder=folder)
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """The model in a `.cg` file, or in a graph file of another tool."""
+    path = Path(path)
+    if path.suffix.lower() != ".cg":
+        from causal_logic.formats.reading import read_graph
+
+        return Model(None, statements_of(read_graph(path)), folder=path.parent)
+    return parse(read_source(path), file=str(path), folder=path.parent)
+
+
+def answer(query: Query, context: Context) -> Result:
+    handler = _handler(query.verb)
+    try:
+        if handler.SIGNATURE.pools or not query.cases[0].at:
+            result: Result = handler.answer(query, context)
+        else:
+            points = [handler.answer(replace(query, cases=(case,)), context) for case in query.cases]
+            warnings = dict.fromkeys(warning for point in points for warning in point.warnings)
+            result = CurveResult(
+                at=tuple(case.at for case in query.cases), curve=tuple(points), warnings=tuple(warnings)
+            )
+        failure = unmet(query, result)
+    except SourceError as error:
+        raise error.at(query.place) from None
+    warned = context.study.warnings + result.warnings
+    return replace(result, query=query.text, kind=query.verb, warnings=warned, unmet=failure)
+
+
+def _handler(verb: str) -> ModuleType:
+    return importlib.import_module(f"causal_logic.engine.verbs.{verb}")
+
+
+def _check(queries: Iterable[Query]) -> None:
+    if faults := [fault for query in queries for fault in _handler(query.verb).SIGNATURE.faults(query)]:
+        raise SourceError(faults[0].message, faults[0].place, faults[0].hint, faults[1:])
