@@ -17,8 +17,8 @@ from causal_logic.question.regimes import Regime, Rule
 class QuestionPrinter(Printer):
     """One printer may describe many lists over the same variables; it spells each variable once."""
 
-    def __init__(self) -> None:
-        super().__init__(TEXT, shorten=False)
+    def __init__(self, *, shorten: bool = False) -> None:
+        super().__init__(TEXT, shorten=shorten)
         self._variable = lru_cache(maxsize=None)(Var)
 
     def form(self, node: Expr) -> tuple[str, int]:

@@ -1,0 +1,110 @@
+"""The single-world intervention graph. With rules that read something it is a d-SWIG."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from causal_logic.formula.names import spell_variable
+from causal_logic.formula.tree import Binding
+from causal_logic.graph.graph import Graph
+from causal_logic.graph.masks import members
+from causal_logic.graph.path import Path
+from causal_logic.graph.reach import relevant
+from causal_logic.graph.separation import find_open_path
+from causal_logic.question.regimes import Regime
+from causal_logic.question.text import QuestionPrinter
+
+
+class Swig:
+    """`graph` keeps each variable's name for its natural value, and has a node `assigned[A]` for each treatment."""
+
+    def __init__(self, source: Graph, regime: Regime) -> None:
+        self.source, self.regime = source, regime
+        suffix = "+"
+        while any(treatment + suffix in source for treatment in regime.treatments):
+            suffix += "+"
+        self.assigned = assigned = {treatment: treatment + suffix for treatment in regime.treatments}
+        self.rule_edges = tuple(
+            (cause, assigned[rule.treatment])
+            for rule in regime.rules
+            for cause in (*(assigned.get(name, name) for name in rule.inputs), *rule.natural_inputs)
+        )
+        self.graph = Graph(
+            [*((assigned.get(tail, tail), head) for tail, head in source.edges), *self.rule_edges],
+            nodes=[node for name in source.nodes for node in (name, assigned.get(name, name))],
+            bidirected=source.bidirected,
+            latent=source.latent,
+        )
+
+    @cached_property
+    def depends_on(self) -> dict[str, tuple[str, ...]]:
+        """For each variable, the treatments in its minimal label: those whose assigned value is its ancestor."""
+        bits = self.graph.bits
+        treatments = sorted(self.assigned, key=self.source.bits.index.__getitem__)
+        above = [0] * len(bits.names)  # masks over `treatments`
+        for place, treatment in enumerate(treatments):
+            above[bits.index[self.assigned[treatment]]] = 1 << place
+        for node, parents in enumerate(bits.parent_lists):
+            for parent in parents:
+                above[node] |= above[parent]
+        return {name: tuple(treatments[i] for i in members(above[bits.index[name]])) for name in self.source.nodes}
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        """Each node as it is written: `Y(a0, a1)`, the fixed half `a0`, or the assigned half `A1+`."""
+        printer, rules = QuestionPrinter(shorten=True), self.regime.by_treatment
+        settings = {name: Binding(name, rule.value) for name, rule in rules.items()}
+        labels = {}
+        for name, treatments in self.depends_on.items():
+            fixed = all(rules[treatment].is_fixed for treatment in treatments)
+            inside = printer.listing([settings[t] for t in treatments]) if fixed or not self.regime.name else ""
+            labels[name] = spell_variable(name) + (f"({inside or self.regime.name})" if treatments else "")
+        for name, node in self.assigned.items():
+            labels[node] = printer.listing([settings[name]]) if rules[name].is_fixed else spell_variable(name) + "+"
+        return labels
+
+    @cached_property
+    def fixed(self) -> frozenset[str]:
+        """The assigned halves that are constants. They block every path."""
+        return frozenset(self.assigned[rule.treatment] for rule in self.regime.rules if rule.is_fixed)
+
+    def factorisation(self) -> tuple[str, ...]:
+        """The joint law of the random nodes, as one factor for each, given what it depends on among the earlier."""
+        bits, labels = self.graph.bits, self.labels
+        fixed, factors = bits.mask(self.fixed), []
+        for node, name in enumerate(bits.names):
+            if name not in self.fixed:
+                confounded = bits.spouse_lists[node]
+                given = relevant(bits, 1 << node, (1 << node) - 1 | fixed) if confounded else bits.parents[node]
+                listed = ", ".join(labels[cause] for cause in bits.names_of(given & ~fixed))
+                factors.append(f"P({labels[name]} | {listed})" if listed else f"P({labels[name]})")
+        return tuple(factors)
+
+    def known(self, given: Iterable[str]) -> int:
+        """The mask of `given`, with each assigned value that it determines."""
+        bits = self.graph.bits
+        known = bits.mask(given)
+        determined = (self.assigned[rule.treatment] for rule in self.regime.rules if not rule.is_random)
+        for node in members(bits.mask(determined)):
+            if not bits.parents[node] & ~known:
+                known |= 1 << node
+        return known
+
+    def open_path(self, left: Iterable[str], right: Iterable[str], given: Iterable[str], cut: str = "") -> Path | None:
+        """An open path between nodes, without the arrows out of `cut`."""
+        bits = self.graph.bits
+        return find_open_path(bits, bits.mask(left), bits.mask(right), self.known(given), bits.mask(cut or ()))
+
+    def labelled(self, path: Path) -> Path:
+        return path._replace(nodes=tuple(self.labels[node] for node in path.nodes))
+
+    def __str__(self) -> str:
+        arrows = [(tail, "->", head) for tail, head in self.graph.edges]
+        arrows += [(left, "<->", right) for left, right in self.graph.bidirected]
+        return "\n".join(f"{self.labels[tail]} {arrow} {self.labels[head]}" for tail, arrow, head in arrows)
+
+    def _repr_svg_(self) -> str:
+        from causal_logic.render.notebook import swig_svg
+
+        return swig_svg(self)
