@@ -2,37 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from causal_logic.estimation.arrays import Array, Index, Text, Value, coded_as, from_levels
+from causal_logic.errors import DataError
+from causal_logic.formula.arrays import Array, Index, Text, Value, coded_as, from_levels
 from causal_logic.formula.expressions import Level
+from causal_logic.formula.names import spell_level
 from causal_logic.question.study import Domain
 
 
 class Coding(NamedTuple):
-    """How a variable enters a model. It is the same in every part of a table."""
+    """How a variable enters a model. It is the same at every time, and in every part of a table."""
 
     kind: Literal["binary", "categorical", "numeric"]
-    levels: tuple[Level, ...] = ()  # sorted: the declared ones, else those seen. A numeric variable has only declared ones
+    levels: tuple[Level, ...] = ()  # sorted: those declared, else those seen; if numeric, only those declared
 
     @property
     def is_text(self) -> bool:
         return bool(self.levels) and isinstance(self.levels[0], str)
 
 
-BINARY, NUMERIC = Coding("binary", (0, 1)), Coding("numeric")
+BINARY = Coding("binary", (0, 1))
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
     """`values` holds numbers as they are, categorical ones too, and text as positions in `levels`. Never write to it.
 
-    It is NaN exactly where the unit is not at risk or not recorded.
+    It is NaN only where the unit is not at risk or not recorded.
     """
 
     name: str
@@ -68,22 +69,32 @@ class Column:
         return coded_as(value, self.value if self.coding.is_text else from_levels(()))
 
 
-def coding_of(value: Value, domain: Domain) -> Coding:
-    """The domain decides, and else the data: 0/1 is binary, text is categorical, other numbers are numeric."""
-    if isinstance(value, Text):
-        seen = np.unique(value.codes[~np.isnan(value.codes)]).astype(int)
-        return Coding("categorical", tuple(sorted(map(str, domain.levels or [value.levels[code] for code in seen]))))
+def telling_levels(value: Value, domain: Domain) -> set[Level]:
+    """Enough of the values to decide a coding: every level of a category, or one number that is not 0 or 1."""
     if domain.levels:
-        levels = tuple(sorted(domain.levels))
-        return BINARY if levels == (0, 1) else Coding("categorical" if domain.categorical else "numeric", levels)
-    if domain.bounds in (None, (0, 1)) and _zero_or_one(value[:16]) and _zero_or_one(value):
+        return set()
+    if isinstance(value, Text):
+        return {
+            value.levels[code] for code in np.flatnonzero(np.bincount(value.codes[value.codes >= 0].astype(np.intp)))
+        }
+    if domain.categorical:
+        return {int(level) if level.is_integer() else level for level in np.unique(value[value == value]).tolist()}
+    for values in (value[:8], value):
+        if (other := (values != 0) & (values != 1) & (values == values)).any():
+            return {float(values[other.argmax()])}
+    return set()
+
+
+def coding_of(name: str, seen: set[Level], domain: Domain) -> Coding:
+    """The domain decides, and else the data: 0/1 is binary, text is categorical, other numbers are numeric."""
+    levels = set(domain.levels or seen)
+    words = sorted(level for level in levels if isinstance(level, str))
+    if words and not domain.levels and len(words) < len(levels):
+        raise DataError(f"{name} holds numbers in some places, and in others text such as {spell_level(words[0])}")
+    if words:
+        return Coding("categorical", tuple(sorted(x if isinstance(x, str) else spell_level(x) for x in levels)))
+    if levels <= {0, 1} and (domain.levels or domain.bounds in (None, (0, 1))):
         return BINARY
-    return Coding("categorical", _plain(np.unique(value[~np.isnan(value)]))) if domain.categorical else NUMERIC
-
-
-def _zero_or_one(values: Array) -> bool:
-    return not ((values != 0) & (values != 1) & (values == values)).any()
-
-
-def _plain(levels: Iterable[float]) -> tuple[Level, ...]:
-    return tuple(int(level) if level.is_integer() else float(level) for level in levels)
+    if domain.categorical:
+        return Coding("categorical", tuple(sorted(levels)))
+    return Coding("numeric", tuple(sorted(domain.levels or ())))

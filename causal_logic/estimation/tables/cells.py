@@ -1,0 +1,140 @@
+"""What text cells mean: gaps, truth values, numbers as people write them, dates, or categories."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+
+import numpy as np
+
+from causal_logic.errors import DataError
+from causal_logic.estimation.tables.sheets import Sheet, Spelling, text_cells
+from causal_logic.formula.arrays import Array, Text, Value, pick
+from causal_logic.formula.names import spell, spell_level
+from causal_logic.question.study import Domain
+
+GAPS = ("", ".", "na", "n/a", "#n/a", "<na>", "nan", "null")
+_TRUTH = {"true": 1.0, "false": 0.0}
+_NUMBER = {
+    mark: re.compile(
+        rf"[-+]?(?:(?:[1-9]\d{{0,2}}(?:[{other} '’\xa0\u202f]\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
+    )
+    for mark, other in (".,", ",.")
+}
+_EITHER = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
+_DRESSED = re.compile(r"[-+(<>$€£¥ ]*\d[\d.,' ]*(?:[%$€£¥)]|[^\W\d]{1,5})?|\d+[-./]\w+[-./]\d+.*|[-+]?inf", re.I)
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def read_column(sheet: Sheet, position: int, domain: Domain) -> Value:
+    """A column as numbers, or as text that is truly categories."""
+    cells, header = sheet.cells(position), sheet.headers[position]
+    declared = [level for level in domain.levels or () if isinstance(level, str)]
+    if declared:
+        text = _without_gaps(as_text(cells), declared)
+        levels = tuple(sorted({*text.levels, *declared}))
+        return Text(text.recoded(levels), levels, header)
+    if not isinstance(cells, Text):
+        return cells
+    text = _without_gaps(cells)
+    values = _numbers(text, sheet, header)
+    unread = np.isnan(values)
+    if not unread.any():
+        return pick(values, text.codes)
+    if domain.levels or domain.bounds or not (domain.categorical or _words(text.levels, values)):
+        code = int(unread.argmax())
+        raise DataError(
+            f"{header} should hold numbers, but {_row_of(text, code, sheet)} has {spell_level(text.levels[code])}. "
+            f"Write it as a plain number, or as NA for a gap; if these are categories, declare `categorical {spell(header)}`"
+        )
+    _refuse_near_twins(text, header)
+    return Text(text.codes, text.levels, header)
+
+
+def read_labels(sheet: Sheet, position: int) -> Value:
+    """A column that only tells units or clusters apart."""
+    cells = sheet.cells(position)
+    return _without_gaps(cells) if isinstance(cells, Text) else cells
+
+
+def as_text(cells: Value) -> Text:
+    if isinstance(cells, Text):
+        return cells
+    entries, codes = np.unique(cells, return_inverse=True)
+    return text_cells(codes, [None if np.isnan(entry) else spell_level(entry) for entry in entries])
+
+
+def spelling_of(cells: Iterable[str], separator: str) -> Spelling:
+    """The decimal mark that a sample of a file's cells shows beyond doubt."""
+    marks = {
+        mark
+        for cell in map(str.strip, cells)
+        for mark in ".,"
+        if mark in cell and _NUMBER[mark].fullmatch(cell) and not _EITHER.fullmatch(cell)
+    }
+    if marks == {"."} or (marks == {","} and separator != ","):
+        return Spelling(marks.pop(), "")
+    return Spelling(".", ".," if separator == ";" else ",")
+
+
+def is_date(cell: str) -> bool:
+    return bool(_ISO_DATE.match(cell))
+
+
+def _without_gaps(text: Text, declared: Sequence[str] = ()) -> Text:
+    """The text with only the levels that occur and do not spell a gap."""
+    used = np.bincount(text.codes[~np.isnan(text.codes)].astype(np.intp), minlength=len(text.levels))
+    entries = zip(text.levels, used, strict=True)
+    return text_cells(text.codes, [x if n and (x in declared or x.lower() not in GAPS) else None for x, n in entries])
+
+
+def _numbers(text: Text, sheet: Sheet, header: str) -> Array:
+    """The number that each level spells, or NaN. The column's own cells settle the decimal mark before the file's."""
+    levels = [level.replace("−", "-") for level in text.levels]
+    usual = sheet.spelling.decimal
+    values = np.array([_number(level, usual) for level in levels])
+    if np.isnan(values).any():
+        other = np.array([_number(level, "." if usual == "," else ",") for level in levels])
+        return values if np.isnan(other).any() else other
+    doubts = [(code, match[1]) for code, level in enumerate(levels) if (match := _EITHER.fullmatch(level))]
+    for code, mark in doubts[:1] if spelling_of(levels, "").doubtful else ():
+        if mark in sheet.spelling.doubtful:
+            raise DataError(
+                f"{header} is ambiguous: in {levels[code]}, in {_row_of(text, code, sheet)}, the {mark!r} could mark "
+                "decimals or thousands. Save the file with commas between columns, decimal points and no thousands marks"
+            )
+    return values
+
+
+def _number(cell: str, decimal: str) -> float:
+    """A date counts days from 1970."""
+    if _NUMBER[decimal].fullmatch(cell):
+        return float(re.sub(rf"[^-+\deE{decimal}]", "", cell).replace(",", "."))
+    if is_date(cell):
+        try:
+            moment = datetime.fromisoformat(cell)
+        except ValueError:
+            return np.nan
+        return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH).total_seconds() / 86_400
+    return _TRUTH.get(cell.lower(), np.nan)
+
+
+def _words(levels: Sequence[str], values: Array) -> bool:
+    """Whether no level is a number, and they are not all numbers with a unit or dates."""
+    return bool(np.isnan(values).all()) and not all(map(_DRESSED.fullmatch, levels))
+
+
+def _refuse_near_twins(text: Text, header: str) -> None:
+    seen: dict[str, str] = {}
+    for level in text.levels:
+        if (twin := seen.setdefault(level.casefold(), level)) != level:
+            raise DataError(
+                f"{header} has both {spell_level(twin)} and {spell_level(level)}. "
+                f"Spell them alike, or declare `levels {spell(header)} in {{...}}` if they differ"
+            )
+
+
+def _row_of(text: Text, code: int, sheet: Sheet) -> str:
+    return sheet.row_name(int((text.codes == code).argmax()))

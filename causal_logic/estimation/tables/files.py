@@ -1,0 +1,63 @@
+"""Sheets from files, by the file's ending."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from causal_logic.errors import DataError, require_extra
+from causal_logic.estimation.tables.frames import frame_sheet
+from causal_logic.estimation.tables.headers import header_row
+from causal_logic.estimation.tables.sheets import Sheet
+from causal_logic.question.study import Study
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+PACKAGES = {".dta": "dta", ".sav": "sav", ".zsav": "sav", ".por": "por", ".sas7bdat": "sas7bdat", ".xpt": "xport"}
+
+
+def file_sheet(path: Path, study: Study) -> Sheet:
+    ending = path.suffix.lower()
+    try:
+        path.stat()
+        if not path.is_file():
+            raise DataError(f"{path} is not a file")
+        if ending in WORKBOOKS:
+            return _workbook_sheet(path, study)
+        if ending in PACKAGES:
+            return _package_sheet(path, PACKAGES[ending], study.source.encoding)
+        from causal_logic.estimation.tables.delimited import delimited_sheet
+
+        return delimited_sheet(path, study)
+    except (OSError, ValueError) as error:
+        raise DataError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _workbook_sheet(path: Path, study: Study) -> Sheet:
+    """The worksheet, and the header row in it, that holds most of the study's names."""
+    fastexcel, _ = require_extra("fastexcel", "data"), require_extra("pyarrow", "data")
+    try:
+        book = fastexcel.read_excel(path)
+        found = {}
+        for name in book.sheet_names:
+            top = book.load_sheet(name, header_row=None, skip_rows=0, n_rows=100, dtypes="string", eager=True)
+            rows = [[cell or "" for cell in row.values()] for row in top.to_pylist()]
+            score, row = header_row(rows, study)
+            found[name] = (score, row, rows[row] if rows else [])
+        score, row, headers = max(found.values(), key=lambda entry: entry[0])
+        names = [name for name in found if found[name][0] == score and found[name][2] == headers]
+        if score and len(tied := [name for name in found if found[name][0] == score]) > 1:
+            raise DataError(f"the worksheets {', '.join(tied)} of {path.name} fit equally well: keep only one")
+        cells = book.load_sheet(names[0], header_row=None, skip_rows=row + 1, schema_sample_rows=None, eager=True)
+    except fastexcel.FastExcelError as error:
+        raise DataError(f"cannot read {path}: {str(error).splitlines()[0]}") from None
+    sheet = frame_sheet(cells)
+    return Sheet(path.name, tuple(map(str.strip, headers)), sheet.size, sheet.fetch)
+
+
+def _package_sheet(path: Path, kind: str, encoding: str | None) -> Sheet:
+    """Stata, SPSS and SAS. A labelled value is read as its number, and a missing-value code as a gap."""
+    pyreadstat = require_extra("pyreadstat", "data")
+    try:
+        frame, _ = getattr(pyreadstat, f"read_{kind}")(str(path), **({"encoding": encoding} if encoding else {}))
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, TypeError) as error:
+        raise DataError(f"cannot read {path}: {error}") from None
+    return frame_sheet(frame, path.name)

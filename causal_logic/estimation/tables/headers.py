@@ -1,0 +1,103 @@
+"""Which column holds which name."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Collection, Sequence
+from functools import cached_property
+
+from causal_logic.errors import DataError, suggest
+from causal_logic.estimation.tables.sheets import Sheet
+from causal_logic.formula.expressions import variables
+from causal_logic.formula.names import split_time
+from causal_logic.question.study import Study
+
+
+class Headers:
+    """A name fits its own spelling, else one that differs only in case or spacing. No column may serve two of `names`."""
+
+    def __init__(self, sheet: Sheet, names: Collection[str]) -> None:
+        self._sheet, self._names = sheet, names
+        self._exact = _positions([unicodedata.normalize("NFC", header) for header in sheet.headers])
+
+    def has(self, name: str) -> bool:
+        return bool(self._fits(name)[1])
+
+    def find(self, name: str) -> int:
+        """The position of the one column for `name`."""
+        exact, found = self._fits(name)
+        headers, where = self._sheet.headers, self._sheet.name
+        if not found:
+            hint = suggest(name, headers) or f"it has {', '.join(headers[:30])}{' and more' * (len(headers) > 30)}"
+            raise DataError(f"{where} has no column {' or '.join(spellings(name))}; {hint}")
+        if len(found) > 1:
+            raise DataError(f"{where} has more than one column for {name}: {', '.join(headers[at] for at in found)}")
+        if exact and not name[-1].isdigit() and not name.endswith("]"):
+            return found[0]
+        for rival in self._claims.get((exact, found[0]), ()):
+            if rival != name:
+                raise DataError(f"the column {headers[found[0]]} of {where} fits both {name} and {rival}: rename it")
+        return found[0]
+
+    def _fits(self, name: str) -> tuple[bool, list[int]]:
+        """Whether the fit is exact, and the positions that fit."""
+        exact = [at for spelling in spellings(name) for at in self._exact.get(spelling, ())]
+        if len(exact) > 1:
+            exact = [at for at in exact if self._sheet.headers[at] not in self._names] or exact
+        if exact:
+            return True, exact
+        return False, [at for at in self._loose.get(loose(name), ()) if at not in self._taken]
+
+    @cached_property
+    def _loose(self) -> dict[str, list[int]]:
+        return _positions(list(map(loose, self._sheet.headers)))
+
+    @cached_property
+    def _taken(self) -> set[int]:
+        return {at for name in self._names for spelling in spellings(name) for at in self._exact.get(spelling, ())}
+
+    @cached_property
+    def _claims(self) -> dict[tuple[bool, int], list[str]]:
+        claims: dict[tuple[bool, int], list[str]] = {}
+        for name in self._names:
+            exact, found = self._fits(name)
+            for at in found:
+                claims.setdefault((exact, at), []).append(name)
+        return claims
+
+
+def spellings(name: str) -> tuple[str, ...]:
+    series, time = split_time(name)
+    return (name,) if time is None else (name, f"{series}_{time}", f"{series}{time}")
+
+
+def loose(name: str) -> str:
+    """The name without its case, its spacing and the brackets of a time index."""
+    return "".join(unicodedata.normalize("NFC", name).casefold().translate(_SPACING).split())
+
+
+_SPACING = str.maketrans("_[]\ufeff", "    ")
+
+
+def names_read(study: Study) -> list[str]:
+    """Every name that the study may look for in a file."""
+    source = study.source
+    roots = [*study.derived.values(), *([source.where] if source.where else [])]
+    special = (source.id, source.time, source.count, source.weight, source.cluster)
+    names = (*study.graph.nodes, *variables(*roots), *filter(None, special))
+    return [name for name in dict.fromkeys(names) if name not in study.graph.latent]
+
+
+def header_row(rows: Sequence[Sequence[str]], study: Study) -> tuple[int, int]:
+    """How many of the study's names the best row holds, and that row. Titles and notes may stand above it."""
+    wanted = {loose(spelling) for name in names_read(study) for spelling in (name, split_time(name)[0])}
+    scores = [(len(wanted.intersection(map(loose, row))), sum(map(bool, row)) > 1) for row in rows]
+    best = max(scores, default=(0, False))
+    return best[0], scores.index(best) if rows else 0
+
+
+def _positions(keys: Sequence[str]) -> dict[str, list[int]]:
+    positions: dict[str, list[int]] = {}
+    for position, key in enumerate(keys):
+        positions.setdefault(key, []).append(position)
+    return positions

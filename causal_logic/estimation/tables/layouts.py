@@ -1,0 +1,122 @@
+"""From a sheet's rows to one value for each unit: wide and long tables, and derived columns."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+
+import numpy as np
+
+from causal_logic.errors import DataError
+from causal_logic.estimation.tables.cells import read_column, read_labels
+from causal_logic.estimation.tables.headers import Headers
+from causal_logic.estimation.tables.sheets import Sheet
+from causal_logic.formula.arrays import Array, Index, Mask, Text, Value, evaluate, floats, rearranged
+from causal_logic.formula.expressions import Expr, Var, variables
+from causal_logic.question.study import Domain, Study
+
+OPEN = Domain()
+
+
+class Layout(ABC):
+    """Values as the file has them, before the study's declarations are checked."""
+
+    size: int
+
+    def __init__(self, sheet: Sheet, study: Study) -> None:
+        self.sheet, self.study = sheet, study
+        self._derived: dict[str, Value] = {}
+
+    @abstractmethod
+    def stored(self, name: str) -> Value:
+        """A column of the file, by unit."""
+
+    @abstractmethod
+    def labels(self, name: str) -> Value:
+        """A column that only tells groups of units apart."""
+
+    @abstractmethod
+    def rows_of(self, units: Mask) -> Mask:
+        """The sheet's rows that belong to these units."""
+
+    @abstractmethod
+    def unit_name(self, unit: int) -> str: ...
+
+    @cached_property
+    def headers(self) -> Headers:
+        return Headers(self.sheet, dict.fromkeys(map(self.header_for, self._stored_variables())))
+
+    def header_for(self, name: str) -> str:
+        return name
+
+    def has(self, name: str) -> bool:
+        return name in self.study.derived or self.headers.has(self.header_for(name))
+
+    def read(self, name: str) -> Value:
+        """A derived column, else the file's. Inside its own `derive`, a name is the file's column."""
+        derived = self.study.derived
+        if name not in derived:
+            return self.stored(name)
+        todo = [name]
+        while name not in self._derived:
+            inputs = variables(derived[todo[-1]])
+            waiting = next((x for x in inputs if x in derived and x not in self._derived and x not in todo), None)
+            if waiting:
+                todo.append(waiting)
+            else:
+                value = self.evaluate(derived[todo[-1]], todo)
+                self._derived[todo[-1]] = (
+                    Text(value.codes, value.levels, todo[-1]) if isinstance(value, Text) else value
+                )
+                todo.pop()
+        return self._derived[name]
+
+    def evaluate(self, expression: Expr, unfinished: list[str] | None = None) -> Value:
+        def lookup(leaf: Expr) -> Value:
+            assert isinstance(leaf, Var)
+            return self.stored(leaf.name) if leaf.name in (unfinished or ()) else self.read(leaf.name)
+
+        return rearranged(evaluate(expression, lookup), lambda values: np.broadcast_to(values, self.size))
+
+    def refuse(self, units: Mask, fault: str, advice: str = "") -> None:
+        """Raise if there are any such units, naming the first."""
+        if units.any():
+            others = f" and {units.sum() - 1:,} more" if units.sum() > 1 else ""
+            raise DataError(f"{fault}, in {self.unit_name(int(units.argmax()))}{others}{advice and '. '}{advice}")
+
+    def _column(self, name: str) -> Value:
+        position = self.headers.find(self.header_for(name))
+        return read_column(self.sheet, position, self.study.domains.get(name, OPEN))
+
+    def _stored_variables(self) -> list[str]:
+        graph = self.study.graph
+        return [name for name in graph.nodes if name not in graph.latent and name not in self.study.derived]
+
+
+class Wide(Layout):
+    """One row for each unit."""
+
+    def __init__(self, sheet: Sheet, study: Study) -> None:
+        super().__init__(sheet, study)
+        self.size = sheet.size
+
+    def stored(self, name: str) -> Value:
+        return self._column(name)
+
+    def labels(self, name: str) -> Value:
+        return self.read(name) if name in self.study.derived else read_labels(self.sheet, self.headers.find(name))
+
+    def rows_of(self, units: Mask) -> Mask:
+        return units
+
+    def unit_name(self, unit: int) -> str:
+        return self.sheet.row_name(unit)
+
+
+def numbered(labels: Value) -> tuple[Index, Index]:
+    """Each label's number, in order of first appearance, and the position at which each first appears."""
+    values: Array = floats(labels)
+    starts = np.flatnonzero(np.diff(values, prepend=np.nan) != 0)  # runs of one label are sorted as one
+    _, first, runs = np.unique(values[starts], return_index=True, return_inverse=True)
+    order = np.argsort(first)
+    return np.repeat(np.argsort(order)[runs], np.diff(starts, append=len(values))), starts[first[order]]

@@ -1,0 +1,65 @@
+"""A file or a frame as it lies: headers, and cells that are fetched a column at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from causal_logic.formula.arrays import Index, Mask, Text, Value, floats, pick, rearranged
+
+
+class Spelling(NamedTuple):
+    """How numbers are written in text cells."""
+
+    decimal: str = "."
+    doubtful: str = ","  # the marks that could mean either decimals or thousands in a cell such as 1,234
+
+
+@dataclass(frozen=True)
+class Sheet:
+    name: str
+    headers: tuple[str, ...]
+    size: int
+    fetch: Callable[[int], Value]  # the whole column at a position among the headers
+    spelling: Spelling = Spelling()
+    kept: Index | None = None  # the rows in use, where they are not all
+
+    def cells(self, position: int) -> Value:
+        cells, kept = self.fetch(position), self.kept
+        return cells if kept is None else rearranged(cells, lambda values: values[kept])
+
+    def keeping(self, rows: Mask) -> Sheet:
+        if rows.all():
+            return self
+        kept = np.flatnonzero(rows) if self.kept is None else self.kept[rows]
+        return replace(self, size=len(kept), kept=kept)
+
+    def without_empty_rows(self, likely: str) -> Sheet:
+        """Columns are fetched, the `likely` one first, only until every row has shown a value."""
+        empty = np.ones(self.size, bool)
+        first = [self.headers.index(likely)] if likely in self.headers else []
+        for position in (*first, *range(len(self.headers))):
+            empty &= np.isnan(floats(self.cells(position)))
+            if not empty.any():
+                return self
+        return self.keeping(~empty)
+
+    def row_name(self, row: int) -> str:
+        return f"data row {(row if self.kept is None else self.kept[row]) + 1} of {self.name}"
+
+    def __reduce__(self) -> tuple[Callable[[], Sheet], tuple[()]]:
+        """A pickled sheet carries its cells, as the file may not be where it is going."""
+        fetch = tuple(map(self.fetch, range(len(self.headers)))).__getitem__
+        return partial(Sheet, self.name, self.headers, self.size, fetch, self.spelling, self.kept), ()
+
+
+def text_cells(codes: Iterable[float], entries: Sequence[object]) -> Text:
+    """Text from positions in `entries`, trimmed and sorted. A position of -1 or NaN, and a blank, are gaps."""
+    spelt = ["" if entry is None or entry != entry else str(entry).strip() for entry in entries]
+    levels = tuple(sorted(set(spelt) - {""}))
+    position = {level: code for code, level in enumerate(levels)}
+    return Text(pick(np.array([position.get(text, np.nan) for text in spelt]), np.asarray(codes, float)), levels)

@@ -1,0 +1,136 @@
+"""The table that lies in memory."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+
+from causal_logic.errors import DataError
+from causal_logic.estimation.tables.columns import Coding, Column, coding_of, telling_levels
+from causal_logic.estimation.tables.follow_up import FollowUp
+from causal_logic.estimation.tables.layouts import OPEN, Layout, Wide, numbered
+from causal_logic.estimation.tables.long import Long
+from causal_logic.estimation.tables.sheets import Sheet
+from causal_logic.estimation.tables.table import Table
+from causal_logic.formula.arrays import Array, Index, Mask, Text, Value, as_numbers, floats
+from causal_logic.formula.expressions import Level
+from causal_logic.formula.names import split_time, timed
+from causal_logic.question.study import Study
+
+
+class Units(Table):
+    def __init__(self, sheet: Sheet, study: Study, independent_ends: bool = False) -> None:
+        self.study = study
+        self._layout = _arranged(sheet, study)
+        self._follow_up = FollowUp(self._layout, independent_ends)
+        self._columns: dict[str, Column] = {}
+        self._codings: dict[str, Coding] = {}
+
+    @property
+    def size(self) -> int:
+        return self._layout.size
+
+    @cached_property
+    def counts(self) -> Array | None:
+        if not (name := self.study.source.count):
+            return None
+        counts = _amounts(self._layout, name)
+        advice = f"A count is a number of units; for sampling weights write `weight {name}`"
+        self._layout.refuse(counts != np.round(counts), f"the count {name} is not a whole number", advice)
+        return counts
+
+    @cached_property
+    def weights(self) -> Array | None:
+        return _amounts(self._layout, self.study.source.weight) if self.study.source.weight else None
+
+    @cached_property
+    def cluster_labels(self) -> Value | None:
+        if not (name := self.study.source.cluster):
+            return None
+        labels = self._layout.labels(name)
+        self._layout.refuse(np.isnan(floats(labels)), f"the cluster {name} is missing")
+        return labels
+
+    @cached_property
+    def clusters(self) -> Index | None:
+        return None if self.cluster_labels is None else numbered(self.cluster_labels)[0]
+
+    @cached_property
+    def cluster_count(self) -> int:
+        return 0 if self.clusters is None else int(self.clusters.max()) + 1
+
+    def column(self, name: str) -> Column:
+        if name not in self._columns:
+            value, coding = self._follow_up.values(name), self.coding(name)
+            self._columns[name] = Column(
+                name, value.recoded(coding.levels) if isinstance(value, Text) else value, coding
+            )
+        return self._columns[name]
+
+    def coding(self, name: str) -> Coding:
+        if name not in self._codings:
+            seen = self.telling_levels(name)
+            kin = times_of(name, self.study)
+            for other in kin:
+                with suppress(DataError):  # a fault at a time that is not used does not matter
+                    seen |= self.telling_levels(other) if other != name else seen
+            self._codings |= dict.fromkeys(kin, coding_of(name, seen, self.study.domains.get(name, OPEN)))
+        return self._codings[name]
+
+    def telling_levels(self, name: str) -> set[Level]:
+        return telling_levels(self._follow_up.values(name), self.study.domains.get(name, OPEN))
+
+    def at_risk(self, name: str) -> Mask:
+        return self._follow_up.at_risk(name)
+
+    def followed(self, name: str) -> Mask:
+        return self._follow_up.followed(name)
+
+    def recorded(self, name: str) -> Mask:
+        return self._follow_up.recorded(name)
+
+    def row_name(self, row: int) -> str:
+        return self._layout.unit_name(row)
+
+
+def times_of(name: str, study: Study) -> list[str]:
+    """The variable at every time at which it has the same domain. They share a coding, so that models can pool them."""
+    series, time = split_time(name)
+    if time is None or study.timeline is None or name not in study.graph:
+        return [name]
+    names = (timed(series, when) for when in study.timeline.times)
+    return [other for other in names if other in study.graph and study.domains.get(other) == study.domains.get(name)]
+
+
+def _arranged(sheet: Sheet, study: Study) -> Layout:
+    """The units that meet `where` and weigh something."""
+    source = study.source
+    shape = Long if source.id else Wide
+    sheet = sheet.without_empty_rows(source.id or study.graph.nodes[0] if study.graph.nodes else "")
+    if not sheet.size:
+        return Wide(sheet, study)
+    if source.where is not None:
+        layout = Long(sheet, study, at_first_row=True) if source.id else Wide(sheet, study)
+        meets = as_numbers(layout.evaluate(source.where))
+        advice = "Say what a gap means, as in `where not missing(x) and x > 0`"
+        layout.refuse(np.isnan(meets), "`where` reads a missing value", advice)
+        sheet = sheet.keeping(layout.rows_of(meets != 0))
+    for name in filter(None, (source.count, source.weight)):
+        if sheet.size:
+            layout = shape(sheet, study)
+            sheet = sheet.keeping(layout.rows_of(_amounts(layout, name) > 0))
+    if not (source.id and sheet.size):
+        return Wide(sheet, study)
+    layout = Long(sheet, study)
+    layout.check_times()
+    return layout
+
+
+def _amounts(layout: Layout, name: str) -> Array:
+    amounts = as_numbers(layout.read(name))
+    role = "count" if name == layout.study.source.count else "weight"
+    layout.refuse(~np.isfinite(amounts), f"the {role} {name} is missing or infinite")
+    layout.refuse(amounts < 0, f"the {role} {name} is negative")
+    return amounts
