@@ -69,6 +69,15 @@ class Bits:
         return self._inherited([1 << v for v in range(len(self.names))])
 
     @cached_property
+    def _posterity(self) -> list[int]:
+        """Each node with its descendants."""
+        masks = [1 << v for v in range(len(self.names))]
+        for child in reversed(range(len(masks))):
+            for parent in self.parent_lists[child]:
+                masks[parent] |= masks[child]
+        return masks
+
+    @cached_property
     def _fringe(self) -> list[int]:
         """For each node, the children of its lineage."""
         return self._inherited(list(self.children))
@@ -78,6 +87,20 @@ class Bits:
             for parent in parents:
                 masks[child] |= masks[parent]
         return masks
+
+    @staticmethod
+    def from_lists(names: Sequence[str], parents: Lists, spouses: Lists, latent: int = 0) -> Bits:
+        """Build from each node's indices, which needs no n² bits on a huge graph."""
+        bits = Bits(names, table_of(parents), table_of(spouses), latent)
+        bits.parent_lists, bits.spouse_lists = parents, spouses
+        return bits
+
+    def without_edges(self, tails: int, heads: int) -> Bits:
+        """A copy that lacks the directed edges from `tails` to `heads`."""
+        parents, dropped = list(self.parent_lists), set(members(tails))
+        for head in members(step(self.children, tails) & heads):
+            parents[head] = [parent for parent in parents[head] if parent not in dropped]
+        return Bits.from_lists(self.names, parents, self.spouse_lists, self.latent)
 
     def mask(self, names: Names) -> int:
         """The mask of a name, or of any iterable of names."""
@@ -114,7 +137,12 @@ class Bits:
 
     def descendants(self, mask: int, stop: int = 0) -> int:
         """`mask` and its descendants. Members of `stop` are reached but not walked through, even those in `mask`."""
-        return walk(self.children, mask, stop)
+        if stop or not self.dense:
+            return walk(self.children, mask, stop)
+        reached = 0
+        while todo := mask & ~reached:
+            reached |= self._posterity[(todo & -todo).bit_length() - 1]
+        return reached
 
     def district(self, mask: int, within: int) -> int:
         """The members of `within` that bidirected edges inside `within` join to `mask`."""

@@ -8,9 +8,11 @@ from heapq import heappop, heappush
 from itertools import chain
 from typing import TYPE_CHECKING, NoReturn
 
+from causal_logic import limits
 from causal_logic.errors import Place, SourceError
 from causal_logic.graph.bits import Bits, Names, unknown_name
-from causal_logic.graph.masks import Lists, table_of
+from causal_logic.graph.masks import Lists, mask_of
+from causal_logic.graph.projection import project
 
 if TYPE_CHECKING:
     import networkx
@@ -74,10 +76,12 @@ class Graph:
         index = {name: i for i, name in enumerate(self.order)}
         parents = _sources(index, self.edges)
         spouses = _sources(index, [*self.bidirected, *((b, a) for a, b in self.bidirected)])
-        bits = Bits(self.order, table_of(parents), table_of(spouses))
-        bits.index, bits.parent_lists, bits.spouse_lists = index, parents, spouses
-        bits.latent = bits.mask(self.latent)
-        return bits
+        return Bits.from_lists(self.order, parents, spouses, mask_of([index[name] for name in self.latent]))
+
+    @cached_property
+    def projected(self) -> Bits:
+        """`bits` with the latent variables projected out."""
+        return project(self.bits, self.bits.latent)
 
     def parents(self, name: str) -> frozenset[str]:
         return self._adjacent(self.bits.parent_lists, name)
@@ -96,6 +100,20 @@ class Graph:
     def descendants(self, names: Names) -> frozenset[str]:
         """These variables and all that they cause, directly or not."""
         return frozenset(self.bits.names_of(self.bits.descendants(self.bits.mask(names))))
+
+    def projection(self, hide: Names = ()) -> Graph:
+        """The graph without its latent variables and `hide`, with the same separations and causes among the rest."""
+        hidden = self.bits.latent | self.bits.mask(hide)
+        if not hidden:
+            return self
+        bits = self.projected if hidden == self.bits.latent else project(self.bits, hidden)
+        names = bits.names
+        limits.require_within(limits.EDGES, sum(row.bit_count() for row in bits.spouses) // 2, "bidirected edges")
+        return Graph(
+            [(names[p], names[v]) for v, row in enumerate(bits.parent_lists) for p in row],
+            nodes=[name for name in self.nodes if name in bits.index],
+            bidirected=[(names[w], names[v]) for v, row in enumerate(bits.spouse_lists) for w in row if w < v],
+        )
 
     def to_networkx(self) -> networkx.DiGraph:
         """A DAG with the same separations: each bidirected edge becomes a hidden parent marked `bidirected`."""

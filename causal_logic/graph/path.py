@@ -5,6 +5,11 @@ from __future__ import annotations
 from typing import NamedTuple
 
 
+def is_collider(before: str, after: str) -> bool:
+    """Whether two edges in a row meet head to head."""
+    return before != "<-" and after != "->"
+
+
 class Path(NamedTuple):
     """`arrows[i]` is the edge between `nodes[i]` and `nodes[i + 1]`: "->", "<-" or "<->"."""
 
@@ -20,7 +25,7 @@ class Path(NamedTuple):
     def colliders(self) -> tuple[str, ...]:
         """The nodes at which two arrowheads meet."""
         meetings = zip(self.arrows, self.nodes[1:], self.arrows[1:], strict=False)
-        return tuple(node for before, node, after in meetings if before != "<-" and after != "->")
+        return tuple(node for before, node, after in meetings if is_collider(before, after))
 
     def __str__(self) -> str:
         return self.nodes[0] + "".join(f" {a} {node}" for a, node in zip(self.arrows, self.nodes[1:], strict=True))

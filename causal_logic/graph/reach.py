@@ -21,8 +21,7 @@ def relevant(bits: Bits, x: int, given: int, cut: int = 0, until: int = 0) -> in
     """
     given &= ~x
     if not bits.dense or given.bit_count() > FEW_STOPS:
-        within = bits.ancestors(x | given)
-        return mask_of({state >> 1 for state in explore(bits, x, given, within, cut, {})}) & given
+        return connected(bits, x, given, bits.ancestors(x | given), cut) & given
     # A node's block is its ancestors, stopping at `given`. Open paths join exactly the blocks that overlap.
     stop, lineage, confounded = given | cut, bits.lineage, bits.confounded
     reached = bits.ancestors(x, stop & ~x)
@@ -43,6 +42,11 @@ def relevant(bits: Bits, x: int, given: int, cut: int = 0, until: int = 0) -> in
                     grown |= block & ~side
                     side |= block
     return found & given
+
+
+def connected(bits: Bits, x: int, given: int, within: int, cut: int = 0) -> int:
+    """x, and the nodes that an open walk from x reaches while it stays `within` a set closed under ancestors."""
+    return mask_of({state >> 1 for state in explore(bits, x, given, within, cut, {})})
 
 
 def explore(bits: Bits, x: int, given: int, within: int, cut: int, came_from: dict[int, int]) -> Iterator[int]:

@@ -1,8 +1,11 @@
 """Small graphs, and the definitions written out by brute force."""
 
+import math
 import random
+from functools import cache
 from itertools import chain, combinations, product
 
+import numpy as np
 from hypothesis import settings
 from hypothesis import strategies as st
 
@@ -93,3 +96,54 @@ def separated_by_paths(graph, xs, ys, given):
 def without_edges_from(graph, names):
     edges = [edge for edge in graph.edges if edge[0] not in names]
     return Graph(edges, nodes=graph.nodes, bidirected=graph.bidirected, latent=graph.latent)
+
+
+def questions(count, **shares):
+    """(graph, x, y, the other nodes). In the larger graphs x and y may have two members, and x tends to come first."""
+    rng = random.Random(7)
+    for graph in small_graphs(count, **shares):
+        xs, ys = (rng.choice([1, 1, 1, 2]) if len(graph.nodes) > 4 else 1 for _ in "xy")
+        chosen = rng.sample(graph.nodes, xs + ys)
+        if rng.random() < 0.8:
+            chosen.sort(key=graph.order.index)
+        rest = [v for v in graph.nodes if v not in chosen]
+        yield graph, set(chosen[:xs]), set(chosen[xs:]), rng.sample(rest, len(rest))
+
+
+def constraints(rng, names):
+    """Variables that must and must not be used; often none."""
+    draws = {v: rng.random() for v in names}
+    return {v for v in names if draws[v] < 0.08}, {v for v in names if draws[v] > 0.92}
+
+
+def once(listing):
+    """The items of a listing, none of which may come twice."""
+    items = list(listing)
+    assert len(set(items)) == len(items)
+    return set(items)
+
+
+def total(table, graph, names):
+    return table.sum(axis=tuple(graph.nodes.index(v) for v in names), keepdims=True)
+
+
+def binary_law(graph, rng):
+    """`law(names, given, do, ones)` in a random binary model: an array with an axis for each node."""
+    causes = [*graph.nodes, *graph.bidirected]
+    tables = {}
+    for v in causes:
+        reads = {a for a, b in graph.edges if b == v} | {pair for pair in graph.bidirected if v in pair}
+        p = rng.uniform(0.05, 0.95, [2 if w in reads else 1 for w in causes])
+        tables[v] = np.concatenate([1 - p, p], axis=causes.index(v))
+
+    @cache
+    def joint(do):
+        whole = math.prod((table for v, table in tables.items() if v not in do), start=np.ones([2] * len(causes)))
+        return whole.sum(axis=tuple(range(len(graph.nodes), len(causes))))
+
+    def law(names, given=frozenset(), do=frozenset(), ones=()):
+        table = total(joint(frozenset(do)), graph, set(graph.nodes) - {*names, *given, *do})
+        table = table / total(table, graph, names)
+        return table[tuple(slice(1, 2) if v in ones else slice(None) for v in graph.nodes)]
+
+    return law

@@ -1,0 +1,128 @@
+"""Adjustment sets, for any number of treatments and outcomes.
+
+Z is valid when P(y | do(x)) = Σ_z P(y | x, z) P(z) in every model. That is so exactly when Z holds no descendant of a
+node on a causal path, and separates x from y once the first edge of each causal path is removed (Shpitser, VanderWeele
+and Robins 2010; Perković and others 2018). Under selection, y must also be separated from the selected nodes in that
+graph: outright, or given Z if P(z) is known for the whole population (Correa, Tian and Bareinboim 2018).
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from causal_logic.graph.bits import Bits
+from causal_logic.graph.masks import members, step
+from causal_logic.graph.path import Path
+from causal_logic.graph.separation import find_open_path, separated
+from causal_logic.graph.separators import Separation
+
+
+class Flaw(NamedTuple):
+    """Why a set is no adjustment set: the reason in words, with the variable or the path to blame."""
+
+    reason: str
+    variable: str | None = None
+    path: Path | None = None
+
+    def __str__(self) -> str:
+        return f"{self.reason}: {self.path}" if self.path else self.reason
+
+
+class Adjustment(NamedTuple):
+    """The effect of x on y, as masks. With `direct`, only what the edges from x to y carry.
+
+    `external` says that the covariates' distribution is known for the whole population, not just the `selected`.
+    """
+
+    bits: Bits
+    x: int
+    y: int
+    selected: int = 0
+    direct: bool = False
+    external: bool = False
+
+    def carriers(self) -> int:
+        """The nodes after x on the paths that carry the effect."""
+        bits, x = self.bits, self.x
+        return self.y if self.direct else bits.descendants(x) & bits.ancestors(self.y, x) & ~x
+
+    def task(self, must: int = 0, never: int = 0, *, minimal: bool = True) -> Separation | None:
+        """The task whose separators, less `selected`, are the valid sets; None if it is plain that none is.
+
+        With `minimal`, it may be used only for sets among the ancestors of x, y and `must`.
+        """
+        bits, x, y, selected, _, _ = self
+        carriers = self.carriers()
+        barred = bits.descendants(carriers) | bits.latent | never | x | y
+        if must & barred:
+            return None
+        task = self._backdoor(carriers, bits.ancestors(x | y | must | selected) if minimal else bits.everything)
+        if selected and not self._by_stratum and not separated(task.bits, selected, y, 0, task.cut):
+            return None
+        return task._replace(allowed=bits.everything & ~(barred | selected), must=must | task.must)
+
+    def minimal_set(self, must: int = 0, never: int = 0) -> int | None:
+        """The minimal valid set nearest to x, or None when no set is valid."""
+        task = self.task(must, never)
+        found = task.nearest() if task else None
+        return None if found is None else found & ~self.selected
+
+    def flaw(self, given: int) -> Flaw | None:
+        """Why `given` is not valid, or None when it is."""
+        bits, y, selected = self.bits, self.y, self.selected
+        given &= ~selected
+        for kind, mask in (("latent", bits.latent), ("a treatment", self.x), ("an outcome", y)):
+            for name in bits.names_of(given & mask):
+                return Flaw(f"{name} is {kind}, so it cannot be adjusted for", name)
+        carriers = self.carriers()
+        if harmful := given & bits.descendants(carriers):
+            return self._forbidden(members(harmful)[0], carriers)
+        task = self._backdoor(carriers, bits.ancestors(self.x | y | given | selected))
+        if selected and not self._by_stratum and (path := find_open_path(task.bits, selected, y, 0, task.cut)):
+            return Flaw("the selected units differ from the rest in the outcome, by this path", path.nodes[0], path)
+        if separated(task.bits, task.x, y, given | task.must, task.cut):
+            return None
+        path = find_open_path(task.bits, task.x, y, given | task.must, task.cut)
+        return Flaw(f"a path that is no part of the {'direct ' * self.direct}effect is open", None, path)
+
+    @property
+    def _by_stratum(self) -> bool:
+        """Whether selection only has to spare the effect within each stratum of the set."""
+        return self.direct or self.external
+
+    def _backdoor(self, carriers: int, within: int) -> Separation:
+        """The graph without the edges from x to `carriers`. Vetoing all edges out of x does, if no others matter."""
+        bits, x, cut = self.bits, self.x, self.x
+        if step(bits.children, x) & within & ~(carriers | x) or (self.selected and x & (x - 1)):
+            bits, cut = bits.without_edges(x, carriers), 0
+        if self._by_stratum:
+            return Separation(bits, x | self.selected, self.y, 0, 0, cut)
+        return Separation(bits, x, self.y, 0, self.selected, cut)
+
+    def _forbidden(self, node: int, carriers: int) -> Flaw:
+        bits, name = self.bits, self.bits.names[node]
+        if carriers >> node & 1:
+            onward = _directed_path(bits, node, self.y, bits.ancestors(self.y, self.x) & ~self.x)
+            lead = _directed_path(bits, members(self.x & bits.ancestors(1 << node, self.x))[-1], 1 << node, carriers)
+            return Flaw(
+                f"{name} is a mediator, so adjusting for it hides part of the effect",
+                name,
+                _chain(bits, lead + onward[1:]),
+            )
+        source = members(carriers & bits.ancestors(1 << node))[-1]
+        role = "the outcome" if self.y >> source & 1 else "the mediator"
+        path = _chain(bits, _directed_path(bits, source, 1 << node, bits.everything))
+        return Flaw(f"{name} descends from {role} {bits.names[source]}, so adjusting for it adds bias", name, path)
+
+
+def _directed_path(bits: Bits, start: int, ends: int, within: int) -> list[int]:
+    """A directed path from `start` to `ends` through `within`, given that there is one."""
+    leading = set(members(bits.ancestors(ends, bits.everything & ~(within | ends)) & (within | ends)))
+    nodes, goals = [start], set(members(ends))
+    while nodes[-1] not in goals:
+        nodes.append(max(leading.intersection(bits.child_lists[nodes[-1]])))
+    return nodes
+
+
+def _chain(bits: Bits, nodes: list[int]) -> Path:
+    return Path(tuple(bits.names[v] for v in nodes), ("->",) * (len(nodes) - 1))
