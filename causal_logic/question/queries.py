@@ -71,3 +71,4 @@ class Query:
     expect: Expectation | None = None
     place: Place | None = None
     places: Mapping[str, Place] = field(default_factory=dict)  # of "using", "adjusting", "expect" and each option
+    treated: frozenset[str] = frozenset()  # the series that it sets: A for Y(A[..]=1)

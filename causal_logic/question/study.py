@@ -10,6 +10,7 @@ from typing import Literal
 
 from causal_logic.errors import Place
 from causal_logic.formula.expressions import Expr, Level
+from causal_logic.formula.names import split_time
 from causal_logic.graph.graph import Graph
 
 
@@ -108,3 +109,8 @@ class Study:
     def levels(self) -> dict[str, tuple[Level, ...]]:
         """The declared levels."""
         return {variable: domain.levels for variable, domain in self.domains.items() if domain.levels}
+
+    @cached_property
+    def series(self) -> frozenset[str]:
+        """The names that take an index, with a time line or without one."""
+        return frozenset(series for series, time in map(split_time, self.graph.nodes) if time is not None)

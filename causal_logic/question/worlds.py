@@ -1,87 +1,300 @@
-"""A regime laid over a graph's masks: what causes what once the treatments are assigned."""
+"""From an estimand as written to one in counterfactuals, symbols and summaries."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
-from causal_logic.formula.expressions import Expr, Var, walk
-from causal_logic.graph.bits import Bits
-from causal_logic.graph.masks import members, step
-from causal_logic.question.estimands import Counterfactual
+from causal_logic.errors import SourceError, suggest
+from causal_logic.formula.expressions import COMPARISONS, Const, Expr, Op, Symbol, Var, walk
+from causal_logic.formula.names import spell, spell_level, spell_variable, split_time, timed
+from causal_logic.question.estimands import Counterfactual, Summary
+from causal_logic.question.notation import written
 from causal_logic.question.regimes import Regime, Rule
+from causal_logic.question.rules import Rulebook, RuleScope, as_rule, assemble
+from causal_logic.question.scope import OutsideError, Scope, is_range
+from causal_logic.question.syntax import Call, Name, Node, Operation, Reference, Subscript, items
 
-AS_IT_IS = Regime()
-
-
-class World:
-    """Each treatment is split: its natural value keeps the arrows in, and its assigned value takes those out."""
-
-    def __init__(self, bits: Bits, rules: Iterable[Rule]) -> None:
-        self.bits, self.treated = bits, 0
-        self.rules: dict[int, Rule] = {}
-        self.reads: dict[int, tuple[int, int]] = {}  # the assigned and the natural values that a rule reads
-        for rule in rules:
-            self.rules[treatment := bits.index[rule.treatment]] = rule
-            self.treated |= 1 << treatment
-        for treatment, rule in self.rules.items():
-            if not rule.is_fixed:
-                inputs = bits.mask(rule.inputs)
-                self.reads[treatment] = inputs & self.treated, inputs & ~self.treated | bits.mask(rule.natural_inputs)
-
-    def causes(self, wanted: int, known: int = 0) -> tuple[int, int]:
-        """The natural values and the assigned ones that `wanted` depends on. `known` is not walked again."""
-        bits, treated = self.bits, self.treated
-        natural, assigned = known, 0
-        while wanted := wanted & ~natural:
-            start = wanted & ~treated | step(bits.parents, wanted & treated) if wanted & treated else wanted
-            seen = bits.ancestors(start, treated | natural)
-            natural |= wanted | seen & ~treated
-            fresh, wanted = seen & treated & ~assigned, 0
-            while fresh:
-                assigned |= fresh
-                reads = [self.reads[treatment] for treatment in members(fresh) if treatment in self.reads]
-                fresh = 0
-                for read_assigned, read_natural in reads:
-                    fresh |= read_assigned & ~assigned
-                    wanted |= read_natural
-        return natural, assigned
-
-    def label(self, wanted: int) -> dict[str, Rule]:
-        """The minimal label: the rules that matter to `wanted`."""
-        return {self.bits.names[t]: self.rules[t] for t in members(self.causes(wanted)[1])}
+_SYMBOL = re.compile(r"[^\W\d_]\d*")
+_SUMMARIES: tuple[Literal["E", "P", "Var", "quantile", "hazard"], ...] = ("E", "P", "Var", "quantile", "hazard")
 
 
-def place_of(node: Expr) -> tuple[str, Regime]:
-    """The variable and the regime of a `Var` or a `Counterfactual`."""
-    if isinstance(node, Counterfactual):
-        return node.variable, node.regime
-    assert isinstance(node, Var)
-    return node.name, AS_IT_IS
+@dataclass
+class Symbols:
+    """The symbolic levels of one query."""
+
+    taken: set[str]  # the names in the query that are not variables
+    written: dict[str, Symbol] = field(default_factory=dict)
+    sequences: set[str] = field(default_factory=set)
+    _stems: dict[tuple[str, int], str] = field(default_factory=dict)
+
+    def bare(self, variable: str, copy: int) -> Symbol:
+        """The level of a variable that is given none: its name in lower case, with primes until it is new."""
+        series, time = split_time(variable)
+        if (series, copy) not in self._stems:
+            stem = series.lower()
+            while stem in self.taken:
+                stem += "′"
+            self.taken.add(stem)
+            self._stems[series, copy] = stem
+        stem = self._stems[series, copy]
+        return Symbol(stem if time is None else timed(stem, time), variable)
 
 
-def leaves(*roots: Expr) -> list[Expr]:
-    """The factual and counterfactual variables of some expressions."""
-    return [node for root in roots for node in walk(root) if isinstance(node, Var | Counterfactual)]
+@dataclass(frozen=True, kw_only=True)
+class WorldScope(RuleScope):
+    """The inside of E[...] or P(...), where a call on a variable is a counterfactual."""
+
+    rulebook: Rulebook
+    symbols: Symbols
+    world: Regime = field(default_factory=Regime)  # that of do(...)
+    level_of: str | None = None  # the variable that a new symbol here is a level of; "" for a parameter
+    in_range: bool = False  # whether that variable is one of a range
+    seen: dict[str, list[Expr]] = field(default_factory=dict)  # the bare copies of each variable in this summary
+
+    def is_variable(self, name: str) -> bool:
+        return self.knows(name) or self.knows_series(name)
+
+    # Symbols
+
+    def _may_be_symbol(self, name: str) -> bool:
+        return bool(_SYMBOL.fullmatch(name)) and name not in (*self.bound, self.index) and not self.is_variable(name)
+
+    def named(self, node: Name) -> Expr:
+        name, symbols = node.name, self.symbols
+        if self.level_of is not None and self._may_be_symbol(name):
+            if self.in_range and name not in symbols.written:
+                symbols.sequences.add(name)
+                name = timed(name, split_time(self.level_of)[1] or 0)
+            if name not in symbols.sequences:
+                symbols.written.setdefault(name, Symbol(name, self.level_of))
+        if name in symbols.sequences:
+            hint = f"write {name}[{self.index or 0}] or sum({name})"
+            raise SourceError(f"{name} is a sequence, with a level for each time", node.place, hint)
+        return symbols.written.get(name) or super().named(node)
+
+    def values(self, node: Node) -> list[Expr]:
+        if isinstance(node, Name) and node.name in self.symbols.sequences:
+            return [symbol for name, symbol in self.symbols.written.items() if split_time(name)[0] == node.name]
+        return super().values(node)
+
+    def indexed(self, node: Subscript) -> list[Expr]:
+        if self.level_of is not None and self._may_be_symbol(node.name) and not is_range(node):
+            self.symbols.sequences.add(node.name)
+            name = timed(node.name, self.times(node)[0])
+            self.symbols.written.setdefault(name, Symbol(name, self.level_of))
+        if node.name not in self.symbols.sequences:
+            return super().indexed(node)
+        values: list[Expr] = []
+        for time in self.times(node):
+            if symbol := self.symbols.written.get(timed(node.name, time)):
+                values.append(symbol)
+            elif self.study.timeline and time < self.study.timeline.times[0]:
+                values.append(Const(0))
+            elif not is_range(node):
+                raise SourceError(f"nothing is set to {timed(node.name, time)}", node.place)
+        return values
+
+    def unknown(self, reference: Reference) -> SourceError:
+        name, fault = reference.name, super().unknown(reference)
+        if self.is_variable(name) or name == self.index:
+            return fault
+        if name in _SUMMARIES:
+            return SourceError(f"{name} cannot stand inside another summary", reference.place)
+        if self.level_of is None:
+            return fault
+        near = suggest(name, [*self.known(), *self.bound])
+        hint = f'write "{name}" for a text level; a symbolic level is one letter with optional digits'
+        return SourceError(fault.message, fault.place, f"{hint}; or {near}" if near else hint)
+
+    # Counterfactuals
+
+    def read(self, name: str, node: Node) -> Expr:
+        if name in self.world.by_treatment:
+            hint = f"for its natural value, write the outcome as a counterfactual: E[Y({name}=1) | {name}=0]"
+            raise SourceError(f"{name} is set by do(...), so it does not vary there", node.place, hint)
+        return Counterfactual(name, self.world) if self.world.rules else super().read(name, node)
+
+    def variable_of(self, value: Expr) -> str | None:
+        return value.variable if isinstance(value, Counterfactual) else super().variable_of(value)
+
+    def called(self, node: Call) -> list[Expr]:
+        if not self.is_variable(node.head.name):
+            if node.function == "do":
+                raise SourceError("do(...) goes after the bar", node.place, "as in P(Y | do(A=1))")
+            if node.function in self.functions or self.treatment:
+                return super().called(node)
+            raise self.unknown(node.head)
+        if not node.args or node.given:
+            raise SourceError("a counterfactual takes settings or a regime", node.place, "as in Y(A=1)")
+        names = self.members(node.head)
+        if not names and not is_range(node.head):
+            raise OutsideError(f"there is no {written(node.head)} at this time", node.place)
+        regime = self.regime(node.args, node)
+        return [Counterfactual(name, regime) if regime.rules or self.treatment else Var(name) for name in names]
+
+    def regime(self, settings: Sequence[Node], node: Node, *, bare: bool = False) -> Regime:
+        """What the arguments of Y(...) come to. With `bare`, as in do(A), a treatment needs no level."""
+        outer = replace(self, world=Regime(), treatment="", level_of=None, in_range=False)
+        parts = [self.world] * bool(self.world.rules) + [outer._setting(setting, bare) for setting in settings]
+        if len(parts) == 1 and parts[0].name:
+            return parts[0]
+        name = ""
+        if any(part.name for part in parts):
+            labels = (
+                part.name or self._label(part, text) for part, text in zip(parts[::-1], settings[::-1], strict=False)
+            )
+            name = ", ".join(list(labels)[::-1])
+        return assemble((rule for part in parts for rule in part.rules), name, self.study.graph, node.place)
+
+    def _label(self, part: Regime, setting: Node) -> str:
+        if len(part.rules) == 1 and isinstance(level := part.rules[0].value, Const):
+            return f"{spell_variable(part.rules[0].treatment)}={spell_level(level.value)}"
+        return written(setting, True)
+
+    def _setting(self, setting: Node, bare: bool) -> Regime:
+        head = setting.head if isinstance(setting, Call) else setting
+        if isinstance(head, Name) and head.name in self.rulebook.definitions:
+            return self._named_regime(head, setting.args if isinstance(setting, Call) else ())
+        if bare and isinstance(setting, Reference) and self.is_variable(setting.name):
+            return Regime(tuple(Rule(name, self._bare(name, Const(0))) for name in self._treatments(setting)))
+        if isinstance(head, Name) and not self.is_variable(head.name):
+            hint = suggest(head.name, self.rulebook.definitions) or f"to set a treatment, write A={spell(head.name)}"
+            raise SourceError(f"unknown regime {spell(head.name)}", head.place, hint)
+        rule = as_rule(setting)
+        left, right = rule.args
+        names, ranged = self._treatments(left), is_range(left)
+        if ranged and isinstance(right, Name) and self._may_be_symbol(right.name) and not names:
+            self.symbols.sequences.add(right.name)
+        if ranged and isinstance(right, Call) and is_range(right.head):  # M[..]=M[..](A[..]=0)
+            if len(values := replace(self, treatment=written(left)).values(right)) != len(names):
+                raise SourceError("the two ranges differ in length", rule.place)
+            return Regime(tuple(map(Rule, names, values)))
+        rules = tuple(replace(self, treatment=name, level_of=name, in_range=ranged).rule(rule) for name in names)
+        if any(
+            isinstance(inner, Counterfactual) for one in rules for part in one.value.parts() for inner in walk(part)
+        ):
+            raise SourceError("a nested counterfactual must stand alone", right.place, "as in Y(A=1, M=M(A=0))")
+        return Regime(rules)
+
+    def _treatments(self, left: Node) -> list[str]:
+        if isinstance(left, Subscript) and isinstance(index := left.args[0], Name) and index.name == self.index:
+            series = spell(left.name)
+            hint = f"write {series}[..{index.name}] for the times so far, or {series}[..] for all"
+            raise SourceError(f"{written(left)} does not say which times are set", left.place, hint)
+        if not (names := self.members(left)) and not is_range(left):
+            raise OutsideError(f"there is no {written(left)} at this time", left.place)
+        return names
+
+    def _named_regime(self, name: Name, args: Sequence[Node]) -> Regime:
+        parameters = self.rulebook.definitions[name.name].parameters
+        if len(args) != len(parameters):
+            wanted = f"is called as {written(name(*parameters))}" if parameters else "takes no arguments"
+            raise SourceError(f"the regime {written(name)} {wanted}", name.place)
+        arguments = []
+        for arg in args:
+            if not isinstance(value := replace(self, level_of="").value(arg), Const | Symbol):
+                raise SourceError("the argument of a regime is a number, a text or a symbol", arg.place)
+            arguments.append(value)
+        return self.rulebook.regime(name.name, tuple(arguments))
+
+    # Events and conditions
+
+    def _bare(self, variable: str, copy: Expr) -> Symbol:
+        copies = self.seen.setdefault(variable, [])
+        if copy not in copies:
+            copies.append(copy)
+        return self.symbols.bare(variable, copies.index(copy))
+
+    def operation(self, node: Operation) -> Expr:
+        if node.operator in COMPARISONS:
+            return self._comparison(node, self.value(node.args[0]), ranged=False)
+        return super().operation(node)
+
+    def _comparison(self, node: Operation, left: Expr, *, ranged: bool) -> Expr:
+        variable = self.variable_of(left)
+        scope = self if variable is None else replace(self, level_of=variable, in_range=ranged)
+        return self.compared(node, left, scope.value(node.args[1]))
+
+    def _claims(self, node: Node) -> Iterator[Expr]:
+        if isinstance(node, Operation) and node.operator in COMPARISONS and _is_several(node.args[0]):
+            yield from (self._comparison(node, left, ranged=True) for left in self.values(node.args[0]))
+        elif isinstance(node, Operation):
+            claim = self.value(node)
+            yield from claim.args if isinstance(claim, Op) and claim.name == "and" else [claim]
+        else:
+            for value in self.values(node):
+                variable = self.variable_of(value)
+                yield value if variable is None else Op("=", (value, self._bare(variable, value)))
+
+    def claims(self, nodes: Sequence[Node], *, conditions: bool) -> list[Expr]:
+        """Events or conditions. A bare variable equals a symbol; as a condition, one outside the range is dropped."""
+        found: list[Expr] = []
+        for node in (item for group in nodes for item in items(group)):
+            if conditions and isinstance(node, Subscript):
+                found += [claim for name in self.members(node) for claim in self._claims(Name(name, place=node.place))]
+                continue
+            for claim in self._claims(node):
+                if not isinstance(claim, Const):
+                    found.append(claim)
+                elif not claim.value or not conditions:
+                    raise OutsideError(f"{written(node)} is {'always' if claim.value else 'never'} true", node.place)
+        return found
+
+    def summary(self, node: Call | Subscript, kind: Literal["E", "P", "Var", "quantile", "hazard"]) -> Summary:
+        scope, args, given, share = replace(self, seen={}), list(node.args), list(node.given), 0.5
+        if kind == "quantile":
+            if len(args) + len(given) < 2 or not 0 < (share := self.real((args if args[1:] else given).pop())) < 1:
+                raise SourceError("quantile takes a value and a share between 0 and 1", node.place, "quantile(Y, 0.5)")
+        if not args or (len(args) > 1 and kind != "P"):
+            raise SourceError(f"{kind} takes one expression", node.place, "conditions go after a bar: E[Y | A=1]")
+        does = [part for part in given if isinstance(part, Call) and part.function == "do" and not self.knows("do")]
+        if does:
+            scope = replace(scope, world=scope.regime([arg for do in does for arg in do.args], does[0], bare=True))
+            if not all(do.args for do in does):
+                raise SourceError("do(...) needs a treatment", does[0].place)
+        if kind == "P":
+            events = scope.claims(args, conditions=False)
+            of = Op("and", tuple(events)) if len(events) > 1 else events[0] if events else Const(1)
+        else:
+            of = scope.value(args[0])
+        if not any(isinstance(part, Var | Counterfactual) for part in walk(of)):
+            raise OutsideError(f"{written(node)} holds no variable", node.place)
+        conditions = scope.claims([part for part in given if all(part is not do for do in does)], conditions=True)
+        return Summary(kind, of, tuple(conditions), share)
 
 
-def common_regime(nodes: Iterable[Expr], world_of: Callable[[Regime], World]) -> Regime | None:
-    """A regime in whose one SWIG all these variables appear, or None when they lie in different worlds."""
-    wanted: dict[Regime, list[str]] = {}
-    for node in nodes:
-        variable, regime = place_of(node)
-        wanted.setdefault(regime, []).append(variable)
-    if any(isinstance(rule.value, Counterfactual) for regime in wanted for rule in regime.rules):
-        return None
-    if len(wanted) < 2:
-        return next(iter(wanted), AS_IT_IS)
+def _is_several(node: Node) -> bool:
+    return is_range(node.head if isinstance(node, Call) else node)
 
-    def labels(regime: Regime, names: list[str]) -> dict[str, Rule]:
-        world = world_of(regime)
-        return world.label(world.bits.mask(names))
 
-    own = [labels(regime, names) for regime, names in wanted.items()]
-    union = Regime(tuple({treatment: rule for label in own for treatment, rule in label.items()}.values()))
-    for candidate in (*wanted, union):
-        if all(labels(candidate, names) == label for names, label in zip(wanted.values(), own, strict=True)):
-            return candidate
-    return None
+@dataclass(frozen=True, kw_only=True)
+class EstimandScope(Scope):
+    """The top of an estimand: arithmetic on summaries."""
+
+    inside: WorldScope
+
+    def named(self, node: Name) -> Expr:
+        return self.inside.symbols.written.get(node.name) or super().named(node)
+
+    def values(self, node: Node) -> list[Expr]:
+        if isinstance(node, Call | Subscript):
+            name = node.function if isinstance(node, Call) else node.name
+            for kind in _SUMMARIES:
+                if kind == name:
+                    return [self.inside.summary(node, kind)]
+            if name not in self.functions or isinstance(node, Subscript):
+                head = node.head if isinstance(node, Call) else node
+                if self.inside.is_variable(head.name):
+                    self.read(head.name, node)
+                hint = (
+                    suggest(head.name, [*_SUMMARIES, *self.functions])
+                    or "write E[...], P(...), Var[...] or quantile(...)"
+                )
+                raise SourceError(f"{spell(head.name)} is not a summary", node.place, hint)
+        return super().values(node)
+
+    def read(self, name: str, node: Node) -> Expr:
+        raise SourceError(f"{written(node)} differs from unit to unit", node.place, f"write E[{written(node)}]")

@@ -1,0 +1,1 @@
+"""From `.cg` text to statements, and back."""

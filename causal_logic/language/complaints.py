@@ -1,0 +1,133 @@
+"""The wording of syntax errors."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+from causal_logic.errors import SourceError, suggest
+from causal_logic.language.tokens import ARROWS, CLOSERS, OPENERS, RESERVED, Token
+from causal_logic.question.statements import VERBS
+
+_DECLARATIONS = (
+    "variable", "latent", "selected", "exposure", "outcome", "adjusted", "binary", "categorical", "levels", "bounded",
+    "missing", "position", "graph", "time", "absorbing", "event", "censoring", "regime", "assume", "data", "derive", "model",
+)  # fmt: skip
+_OPERATORS = {"+", "-", "*", "/", "^", ":", "=", "!=", "<", "<=", ">", ">=", "and", "or", "(", "["}
+_IN_WORDS = {"NAME": "a name", "NUMBER": "a number", "TEXT": "a text in double quotes", "$END": "the end of the line"}
+_STRAYS = {
+    '"': 'a text ends with another " on the same line',
+    "`": "a name in backticks is not empty, and ends with another backtick",
+    "'": "a text goes in double quotes, and an odd name in backticks",
+    ".": "a dot stands between two digits or letters, as in 0.5",
+    "&": "write `and`",
+    "!": "write `not`, or != for unequal",
+    "%": "a comment starts with #",
+}
+_EXAMPLES = {
+    "time": "time k in 0..5",
+    "regime": "regime always: A = 1",
+    "levels": "levels Z in {0, 1, 2}",
+    "bounded": "bounded Y in 0..10",
+    "missing": "missing Y when C",
+    "assume": "assume monotone Z -> A",
+    "data": 'data "file.csv" id patient time visit',
+    "graph": 'graph "study.dagitty"',
+    "derive": "derive C = missing(Y)",
+    "model": "model Y ~ A + L",
+    "check": "check X _||_ Y | Z",
+    "swig": "swig A=a",
+    "adjust": "adjust {A0, A1} -> Y",
+    "separators": "separators X, Y",
+    "msm": "msm E[Y(A=a)] ~ a",
+    "identify": "identify E[Y(A=1)] using ipw",
+    "estimate": "estimate E[Y(A=1)] using ipw with se=none",
+}
+
+
+def complaint(tokens: Sequence[Token], expected: Collection[str], unclosed: Sequence[Token]) -> SourceError:
+    """The fault of the last token, where the grammar would have taken one of `expected`."""
+    *before, found = tokens
+    before = [token for token in before if token.type not in ("COMMENT", "END")]
+    for token in before:
+        if "\n" in token.text:
+            return SourceError("this backtick is not closed on its line", token.place._replace(length=1))
+    if found.type == "END" and before and (unclosed or tokens[-2].text == "\n"):
+        return left_open(tokens)
+    if found.type == "BAD":
+        hint = _STRAYS.get(found.text, "a name with other characters, or with a digit first, goes in backticks")
+        return SourceError(f"cannot read {_shown(found)}", found.place, hint)
+    if len(before) == 1 and before[0].type == "NAME" and (hint := _lone_name(before[0], found)):
+        return SourceError(f"{before[0].text} starts no statement", before[0].place, hint)
+    message = f"expected {_described(expected) if before else 'a statement'}, not {_shown(found)}"
+    return SourceError(message, found.place, _hint(before, found, expected, unclosed))
+
+
+def left_open(tokens: Sequence[Token]) -> SourceError:
+    """The fault of a statement that stops inside a bracket or after an operator."""
+    unclosed: list[Token] = []
+    for token in tokens:
+        if token.sign in OPENERS:
+            unclosed.append(token)
+        elif token.sign in CLOSERS:
+            unclosed.pop()
+    if unclosed:
+        return SourceError(
+            f"this {unclosed[-1].text} is never closed", unclosed[-1].place, f"add {OPENERS[unclosed[-1].text]}"
+        )
+    last = next(token for token in reversed(tokens) if token.type not in ("COMMENT", "END"))
+    return SourceError(f"something must follow {last.text}", last.place)
+
+
+def _lone_name(name: Token, found: Token) -> str:
+    if name.text in ("digraph", "strict"):
+        return 'save the DOT text in a file and write: graph "file.dot"'
+    if found.sign in ("-", ">", "=", ",", "~"):
+        return ""
+    near = suggest(name.text, [*_DECLARATIONS, *VERBS]) if len(name.text) > 2 else ""
+    if found.type == "END":
+        return near or f"for a variable with no edge, write: variable {name.text}"
+    return near or "a name with a space goes in backticks" * (found.type == "WORD")
+
+
+def _hint(before: Sequence[Token], found: Token, expected: Collection[str], unclosed: Sequence[Token]) -> str:
+    if found.text in RESERVED and "NAME" in expected:
+        return f"as a name, it goes in backticks: `{found.text}`"
+    if found.type == "TEXT" and "NAME" in expected:
+        return "a name goes in backticks, not in quotes"
+    if found.sign == "<-" and "<" in expected:
+        return "<- is an arrow; to compare with a negative number, write < -1"
+    if found.sign in ("=", "<", "<=", ">", ">=") and "and" in expected:
+        return "comparisons do not chain: join them with `and`, or add parentheses"
+    if found.sign in ("-", ">", "=", ",") and "<->" in expected:
+        return "an edge is written A -> Y, A <- Y, A <-> Y or {A, B} -> Y; a name with a hyphen goes in backticks"
+    if found.sign in CLOSERS and unclosed and OPENERS[unclosed[-1].text] in expected:
+        return f"the {unclosed[-1].text} on line {unclosed[-1].place.line} is still open"
+    if not before:
+        return "to go on over two lines, end the first with the comma or the operator" * bool(found.sign)
+    words = [word for word in expected if word.islower() and word not in RESERVED]
+    example = _EXAMPLES.get(before[0].text) if before[0].type == "KEYWORD" else None
+    return (suggest(found.text, words) if found.type == "WORD" else "") or (
+        f"for example: {example}" if example else ""
+    )
+
+
+def _described(expected: Collection[str]) -> str:
+    rest = set(expected)
+    phrases = []
+    if {"NAME", "NUMBER", "("} <= rest:
+        phrases, rest = ["a value"], rest - {"NAME", "NUMBER", "TEXT", "(", "-", "+", "if", "not"}
+    elif "+" in rest:
+        phrases, rest = ["an operator"], rest - _OPERATORS
+    if rest >= set(ARROWS[:2]):
+        phrases, rest = [*phrases, "an arrow"], rest - {*ARROWS, "["}
+    phrases += [words for name, words in _IN_WORDS.items() if name in rest]
+    phrases += [f"`{spelling}`" for spelling in sorted(rest - _IN_WORDS.keys())]
+    return " or ".join(filter(None, [", ".join(phrases[:-1]), phrases[-1]]))
+
+
+def _shown(token: Token) -> str:
+    if token.type == "END":
+        return "the end of the statement"
+    text = token.text if token.text.isprintable() else ascii(token.text)[1:-1]
+    text = text if len(text) <= 40 else text[:37] + "..."
+    return text if text[0] in '`"' else f"`{text}`"

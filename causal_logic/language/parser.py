@@ -1,0 +1,156 @@
+"""Feeding the grammar one statement at a time, and going on after a faulty one."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
+
+from lark import Lark, UnexpectedToken
+
+from causal_logic import limits
+from causal_logic.errors import Place, SourceError
+from causal_logic.grammars import load_parser
+from causal_logic.language.building import Builder, PastedGraph
+from causal_logic.language.complaints import complaint, left_open
+from causal_logic.language.tokens import CLOSERS, OPENERS, RESERVED, Token, Tokens
+from causal_logic.question.statements import QueryStatement, Statement
+
+_GOES_ON = frozenset({"if", "then", "else", "not", "and", "or"})  # over a line end, as after any other operator
+_AFTER_A_VARIABLE = re.compile(r"[^\S\n]*(?:->|<-|[→←↔\[])")
+
+
+class Sentence(NamedTuple):
+    """A statement, a fault or neither (an empty line), with its tokens up to and including the one that ends it.
+
+    A token that the grammar took is typed KEYWORD or NAME in place of WORD or QUOTED.
+    """
+
+    tokens: list[Token]
+    statement: Statement | None = None
+    fault: SourceError | None = None
+
+
+@cache
+def _grammar() -> tuple[Lark, dict[str, str]]:
+    """The parser, and the terminal of each keyword and sign."""
+    parser = load_parser("cg", start="statement", lexer="basic", transformer=Builder())
+    return parser, {terminal.pattern.value: terminal.name for terminal in parser.terminals}
+
+
+def keywords() -> list[str]:
+    return sorted(word for word in _grammar()[1] if word.isalpha())
+
+
+def sentences(text: str, file: str = "<text>") -> Iterator[Sentence]:
+    """Every sentence of a text whose lines end in "\\n"."""
+    tokens = Tokens(text, file)
+    while tokens.position < len(text):
+        sentence = _Reader(tokens).read()
+        yield _recover(sentence, tokens) if sentence.fault else sentence
+
+
+class _Reader:
+    """Reads one sentence."""
+
+    def __init__(self, source: Tokens) -> None:
+        self.source = source
+        self.tokens: list[Token] = []
+        self.unclosed: list[Token] = []
+        grammar, self.terminals = _grammar()
+        self.parser = grammar.parse_interactive()
+
+    def read(self) -> Sentence:
+        try:
+            return Sentence(self.tokens, self._statement())
+        except UnexpectedToken as error:
+            spellings = {name: spelling for spelling, name in self.terminals.items()}
+            expected = {spellings.get(name, name) for name in self.parser.accepts() or error.expected}
+            return Sentence(self.tokens, fault=complaint(self.tokens, expected, self.unclosed))
+        except SourceError as fault:
+            return Sentence(self.tokens, fault=fault)
+
+    def _statement(self) -> Statement | None:
+        first = last = None
+        while True:
+            token = self.source.take(first=first is None)
+            self.tokens.append(token)
+            if token.type == "DAG":
+                return PastedGraph(token.text, place=token.place)
+            if token.type == "COMMENT" or (token.text == "\n" and last and (self.unclosed or _goes_on(last))):
+                continue
+            if token.type == "END":
+                return self._finish(first, last, token) if first and last else None
+            last = self.tokens[-1] = self._feed(token)
+            first = first or token
+
+    def _feed(self, token: Token) -> Token:
+        kind = terminal = token.type
+        if sign := token.sign:
+            terminal = self.terminals[sign]
+        elif kind == "WORD" and self._is_keyword(token):
+            kind, terminal = "KEYWORD", self.terminals[token.text]
+        elif kind in ("WORD", "QUOTED"):
+            kind = terminal = "NAME"
+        self.parser.feed_token(Token(terminal, *token[1:]))  # type: ignore[arg-type]
+        if sign in OPENERS:
+            self.unclosed.append(token)
+            limits.require_within(limits.NESTING, len(self.unclosed), "levels of nesting", token.place)
+        elif sign in CLOSERS:
+            self.unclosed.pop()
+        return Token(kind, *token[1:])
+
+    def _is_keyword(self, word: Token) -> bool:
+        if word.text not in self.terminals or word.text in RESERVED:
+            return word.text in RESERVED
+        choices = self.parser.choices()
+        is_variable = "NAME" in choices and _AFTER_A_VARIABLE.match(self.source.text, word.end)
+        return self.terminals[word.text] in choices and not is_variable
+
+    def _finish(self, first: Token, last: Token, end: Token) -> Statement:
+        statement: Statement = self.parser.feed_token(Token("$END", *end[1:]))  # type: ignore[arg-type]
+        file, line, column, _, text = first.place
+        place = Place(file, line, column, min(last.end - first.start, len(text) - column + 1), text)
+        if not isinstance(statement, QueryStatement):
+            return replace(statement, place=place)
+        said = [token for token in self.tokens if token.type not in ("COMMENT", "END")]
+        gaps = (self.source.text[a.end : b.start] for a, b in zip(said, said[1:], strict=False))
+        text = said[0].text + "".join(
+            (" " if "\n" in gap else gap) + b.text for gap, b in zip(gaps, said[1:], strict=True)
+        )
+        return replace(statement, place=place, text=text)
+
+
+def _goes_on(token: Token) -> bool:
+    return token.text in _GOES_ON if token.type == "KEYWORD" else token.type == "SIGN" and token.sign not in CLOSERS
+
+
+def _recover(sentence: Sentence, source: Tokens) -> Sentence:
+    """Find where the next statement starts: at the next line that is not indented more than the faulty one."""
+    tokens, fault = sentence.tokens, sentence.fault
+    margin = _indent(tokens[0])
+    for position in range(1, len(tokens)):
+        start = tokens[position]
+        if tokens[position - 1].text == "\n" and _indent(start) <= margin:
+            source.rewind(start)
+            if _Reader(source).read().statement:  # the statement ran on into one that is whole by itself
+                source.rewind(start)
+                return Sentence(tokens[:position], fault=left_open(tokens[:position]))
+            if start.type not in ("END", "COMMENT"):
+                break
+    source.rewind(tokens.pop())
+    while True:
+        tokens.append(token := source.take())
+        if token.text in ("", ";"):
+            return Sentence(tokens, fault=fault)
+        if token.text == "\n":
+            source.rewind(following := source.take())
+            if _indent(following) <= margin and following.sign not in CLOSERS:
+                return Sentence(tokens, fault=fault)
+
+
+def _indent(token: Token) -> int:
+    line = token.place.text[: token.place.column]
+    return len(line) - len(line.lstrip())

@@ -1,0 +1,203 @@
+"""From a query as written to a `Query`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import product
+from typing import TypeVar
+
+from causal_logic import limits
+from causal_logic.errors import SourceError, suggest
+from causal_logic.formula.expressions import Const, Expr, Level, Symbol, Var, variables, walk
+from causal_logic.formula.names import spell, split_time
+from causal_logic.question.estimands import Counterfactual, Summary, regimes, summaries
+from causal_logic.question.notation import written, written_query
+from causal_logic.question.queries import (
+    Case,
+    Expectation,
+    Independence,
+    Option,
+    Query,
+    Sides,
+    StructuralModel,
+    Subject,
+)  # fmt: skip
+from causal_logic.question.regimes import Regime
+from causal_logic.question.rules import Rulebook, is_rule, series_set_by
+from causal_logic.question.scope import TRUTHS, OutsideError, Scope
+from causal_logic.question.statements import EFFECT_VERBS, ESTIMAND_VERBS, PLAIN_VERBS, VERBS, QueryStatement
+from causal_logic.question.study import Study
+from causal_logic.question.syntax import Call, Group, Name, Node, Reference, descend, items, mentions
+from causal_logic.question.terms import ModelScope, expand, resolve_terms
+from causal_logic.question.worlds import EstimandScope, Symbols, WorldScope
+
+_Member = TypeVar("_Member")
+
+
+def resolve_query(statement: QueryStatement, study: Study, rulebook: Rulebook) -> Query:
+    if statement.verb not in VERBS:
+        raise SourceError(f"unknown query {statement.verb}", hint=suggest(statement.verb, VERBS))
+    scope = Scope(study)
+    cases = tuple(_cases(statement, scope, rulebook))
+    open_scope = ModelScope(study, {name.name: Symbol(name.name) for name, _ in statement.over})
+    options: dict[str, Option] = {}
+    for key, value in statement.options:
+        if key.name in options:
+            raise SourceError(f"{key.name} is given twice", key.place)
+        options[key.name] = _option(key.name, value, open_scope)
+    return Query(
+        statement.verb,
+        statement.text or written_query(statement),
+        cases,
+        adjusting=None if statement.adjusting is None else _variables(statement.adjusting, scope),
+        method=statement.method,
+        options=options,
+        expect=_expectation(statement, scope),
+        place=statement.place,
+        places={**statement.places, **{key.name: key.place for key, _ in statement.options if key.place}},
+        treated=frozenset(
+            split_time(name)[0] for case in cases for one in _regimes(case.subject) for name in one.treatments
+        ),
+    )
+
+
+def _cases(statement: QueryStatement, scope: Scope, rulebook: Rulebook) -> Iterator[Case]:
+    """The subject at each point of `over`, and at each time that has the variables which it names."""
+    grid: dict[str, tuple[Level, ...]] = {}
+    for name, values in statement.over:
+        if name.name in grid or scope.knows(name.name) or scope.knows_series(name.name):
+            raise SourceError(f"the name {spell(name.name)} is taken", name.place, "`over` needs a new name")
+        grid[name.name] = scope.constants(values, limits.CASES, "points in one query")
+    times = (None,) if scope.index in grid else scope.times_of(*statement.subject)
+    points = math.prod(map(len, grid.values()))
+    limits.require_within(limits.CASES, points * len(times), "points in one query", statement.place)
+    nodes = list(descend(statement.subject))
+    taken = {node.name for node in nodes if isinstance(node, Reference)} | set(grid)
+    taken = {name for name in taken if not scope.knows(name) and not scope.knows_series(name)}
+    calls = (node for node in nodes if isinstance(node, Call) and node.function != "P")
+    treated = rulebook.treated | series_set_by(arg for call in calls for arg in call.args)
+    for point in product(*grid.values()):
+        at: Mapping[str, Level] = dict(zip(grid, point, strict=True))
+        bound = {name: Const(value) for name, value in at.items()}
+        if statement.subject:
+            replace(scope, bound=bound).require_small(statement.subject, times)
+        cases, outside = [], None
+        for time in times:
+            inside = WorldScope(scope.study, bound, treated, rulebook=rulebook, symbols=Symbols(set(taken))).at(time)
+            try:
+                cases.append(Case(_subject(statement, inside), at if time is None else {**at, scope.index: time}))
+            except OutsideError as fault:
+                outside = fault
+        if outside and not cases:
+            raise outside
+        size = sum(1 + len(rule.inputs) for regime in _regimes(cases[-1].subject) for rule in regime.rules)
+        limits.require_within(limits.READINGS, size * points, "readings of variables in one query", statement.place)
+        yield from cases
+
+
+def _regimes(subject: Subject) -> tuple[Regime, ...]:
+    if isinstance(subject, StructuralModel):
+        return regimes(subject.summary)
+    return regimes(subject) if isinstance(subject, Expr) else (subject,) if isinstance(subject, Regime) else ()
+
+
+def _subject(statement: QueryStatement, scope: WorldScope) -> Subject:
+    verb, study = statement.verb, scope.study
+    match statement.subject:
+        case [estimand] if verb in ESTIMAND_VERBS:
+            return _estimand(estimand, scope, hazards=False)
+        case [summary, terms] if verb == "msm":
+            return _structural_model(summary, terms, scope)
+        case [left, right, *given] if verb == "check" and len(given) < 2:
+            conditions = tuple(member for group in given for member in _members(group, scope))
+            return Independence(_some(_members(left, scope), left), _some(_members(right, scope), right), conditions)
+        case [settings] if verb == "swig":
+            return scope.regime(items(settings), settings, bare=True)
+        case [left] if verb == "blanket":
+            return Sides(_some(tuple(scope.members(left)), left))
+        case [left, right] if verb in (*EFFECT_VERBS, "separators"):
+            sides = Sides(_some(tuple(scope.members(left)), left), _some(tuple(scope.members(right)), right))
+            if shared := sorted(set(sides.left) & set(sides.right)):
+                raise SourceError(f"{shared[0]} is on both sides", right.place)
+            return sides
+        case [] if verb in EFFECT_VERBS and study.exposures and study.outcomes:
+            return Sides(study.exposures, study.outcomes)
+        case [] if verb in (*PLAIN_VERBS, "overview"):
+            return None
+        case [] if verb in EFFECT_VERBS:
+            raise SourceError("no exposure and outcome are marked", hint=f"name them, as in: {verb} A -> Y")
+    raise SourceError(f"this is not the subject that {verb} takes")
+
+
+def _some(members: tuple[_Member, ...], node: Node) -> tuple[_Member, ...]:
+    if not members:
+        raise OutsideError(f"{written(node)} names no variable", node.place)
+    return members
+
+
+def _members(group: Node, scope: WorldScope) -> tuple[Expr, ...]:
+    """Factual and counterfactual variables, less those outside the range."""
+    members: list[Expr] = []
+    for item in items(group):
+        if isinstance(item, Group):
+            members += _members(item, scope)
+        elif not isinstance(item, Call):
+            members += map(Var, scope.members(item))
+        elif scope.members(item.head):
+            members += scope.values(item)
+    return tuple(dict.fromkeys(members))
+
+
+def _estimand(node: Node, scope: WorldScope, *, hazards: bool) -> Expr:
+    estimand = EstimandScope(scope.study, scope.bound, inside=scope).value(node)
+    if not summaries(estimand):
+        raise SourceError(f"{written(node)} asks about no variable", node.place, "write an estimand such as E[Y(A=1)]")
+    if not hazards and any(summary.kind == "hazard" for summary in summaries(estimand)):
+        raise SourceError("hazard is for msm", node.place, "ask for a risk instead: P(D[k](A[..]=1) = 1)")
+    return estimand
+
+
+def _structural_model(left: Node, right: Node, scope: WorldScope) -> StructuralModel:
+    summary = _estimand(left, scope, hazards=True)
+    terms = resolve_terms(expand(right, scope), scope)
+    conditions = [node for one in summaries(summary) for claim in one.given for node in walk(claim)]
+    modifiers = {scope.variable_of(node) for node in conditions}
+    for term in terms:
+        if any(isinstance(node, Counterfactual | Summary) for factor in term.factors for node in walk(factor)):
+            raise SourceError(f"{term.label} cannot be a term", right.place)
+        for name in variables(*term.factors):
+            if name not in modifiers:
+                hint = "a treatment enters by its symbol, and a modifier goes after the bar: msm E[Y(A=a) | V] ~ a + V"
+                raise SourceError(f"the terms read {name}, which is not after the bar", right.place, hint)
+    return StructuralModel(summary, terms)
+
+
+def _variables(group: Node, scope: Scope) -> tuple[str, ...]:
+    if mentions(scope.index, group):
+        raise SourceError(
+            f"this set holds for all times, so it cannot mention {scope.index}", group.place, "write L[..]"
+        )
+    return tuple(scope.members(group))
+
+
+def _option(key: str, node: Node, scope: Scope) -> Option:
+    if isinstance(node, Name) and key != "delta":
+        return node.name.lower() if node.name.lower() in TRUTHS else node.name
+    if not isinstance(node, Group):
+        return value.value if isinstance(value := scope.value(node), Const) else value
+    plain = Scope(scope.study)
+    if not any(map(is_rule, node.items)):
+        return _variables(node, plain)
+    if not all(map(is_rule, node.items)):
+        raise SourceError("give a number for every variable or for none", node.place, "as in {L=3, W=1}")
+    pairs = (item.parts() for item in node.items)
+    return {name: plain.real(cost) for variable, cost in pairs for name in _variables(variable, plain)}
+
+
+def _expectation(statement: QueryStatement, scope: Scope) -> Expectation | None:
+    if not isinstance(expected := statement.expect, tuple):
+        return None if expected is None else Expectation(expected)
+    sets = tuple(frozenset(_variables(item, scope)) for item in expected if isinstance(item, Group))
+    return Expectation(sets or tuple(float(item) for item in expected if not isinstance(item, Group)), statement.within)

@@ -1,0 +1,222 @@
+"""From the statements about variables to a `Study`."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import product
+from typing import Literal
+
+from causal_logic import limits
+from causal_logic.errors import SourceError, suggest
+from causal_logic.formula.expressions import Const
+from causal_logic.formula.names import split_time
+from causal_logic.graph.graph import Graph
+from causal_logic.question.faults import Faults
+from causal_logic.question.scope import Scope
+from causal_logic.question.statements import (
+    Assume,
+    Bounded,
+    Edges,
+    Imported,
+    Levels,
+    Mark,
+    Missing,
+    Position,
+    Statement,
+    only,
+)  # fmt: skip
+from causal_logic.question.structure import Structure
+from causal_logic.question.study import Assumption, Domain, Study
+from causal_logic.question.syntax import Group, Name
+
+ASSUMPTIONS: tuple[Literal["monotone", "constant", "unmodified"], ...] = ("monotone", "constant", "unmodified")
+_ABSORBING = ("absorbing", "event", "censoring")
+_BINARY = Domain(levels=(0, 1))
+
+
+def declare(statements: Sequence[Statement], structure: Structure, faults: Faults) -> Study:
+    """The graph and what is declared of its variables."""
+    _draw(statements, structure, faults)
+    imports = only(Imported, statements)
+    marks = [
+        Mark(kind, Group(tuple(map(Name, names))), place=imported.place)
+        for imported in imports
+        for kind, names in imported.marks.items()
+    ]
+    rest = [statement for statement in (*marks, *statements) if isinstance(statement, _Declarations.KINDS)]
+    declarations = _Declarations(structure)
+    for imported in imports:
+        declarations.positions.update(imported.positions)
+    # What the other declarations mean depends on which variables are latent.
+    for statement in sorted(rest, key=lambda each: not isinstance(each, Mark) or each.kind != "latent"):
+        with faults.at(statement.place):
+            declarations.add(statement)
+    try:
+        study = declarations.study()
+    except SourceError as cycle:
+        faults.add(cycle)
+        faults.raise_any()
+    return replace(study, warnings=tuple(warning for imported in imports for warning in imported.warnings))
+
+
+def _draw(statements: Sequence[Statement], structure: Structure, faults: Faults) -> None:
+    drawn = [
+        Edges((statement.variables,), (), place=statement.place)
+        if isinstance(statement, Mark) and statement.kind == "variable"
+        else statement
+        for statement in statements
+    ]
+    structure.require_small(only(Edges, drawn))
+    for statement in drawn:
+        try:
+            if isinstance(statement, Edges):
+                structure.draw(statement)
+            elif isinstance(statement, Imported):
+                structure.include(statement)
+        except SourceError as fault:
+            faults.add(fault.at(statement.place))
+    faults.raise_any()  # with a part of the graph lost, other names would seem unknown
+
+
+class _Declarations:
+    KINDS = (Mark, Levels, Bounded, Missing, Position, Assume)
+
+    def __init__(self, structure: Structure) -> None:
+        self.structure = structure
+        self.scope = Scope(structure.outline())
+        self.marked: dict[str, dict[str, None]] = defaultdict(dict)
+        self.domains: dict[str, Domain] = {}
+        self.indicators: dict[str, dict[str, None]] = defaultdict(dict)
+        self.assumptions: dict[Assumption, None] = {}
+        self.positions: dict[str, tuple[float, float]] = {}
+
+    def add(self, statement: Statement) -> None:
+        if isinstance(statement, Mark):
+            scopes = self.scope.unrolled(statement.variables)
+            self._mark(statement, [name for scope in scopes for name in scope.members(statement.variables)])
+            return
+        for scope in self.scope.unrolled(*statement.nodes()):
+            match statement:
+                case Levels(variables, values):
+                    levels = scope.constants(values, limits.LEVELS, "levels")
+                    texts = [isinstance(level, str) for level in levels]
+                    if any(texts) and not all(texts):
+                        raise SourceError("the levels must be all numbers or all texts", values.place)
+                    self._restrict(scope.members(variables), Domain(levels, categorical=len(levels) > 2 or texts[0]))
+                case Bounded(variables, low, high):
+                    if not scope.real(low) < scope.real(high):
+                        raise SourceError("the lower bound must be below the upper one", low.place)
+                    self._restrict(scope.members(variables), Domain(bounds=(scope.real(low), scope.real(high))))
+                case Missing(variables, indicator):
+                    self._hide(scope.members(variables), scope.members(indicator))
+                case Position(variable, x, y):
+                    self.positions.update(dict.fromkeys(scope.members(variable), (scope.real(x), scope.real(y))))
+                case Assume():
+                    self._assume(statement, scope)
+
+    def study(self) -> Study:
+        graph, marked = self.structure.graph(), self.marked
+        for name, indicator in censored(graph, marked["censoring"]):
+            self.indicators[name][indicator] = None
+        return Study(
+            graph,
+            self.scope.study.timeline,
+            self.domains,
+            indicators={name: tuple(indicators) for name, indicators in self.indicators.items()},
+            selected=tuple(marked["selected"]),
+            absorbing=frozenset(name for kind in _ABSORBING for name in marked[kind]),
+            events=frozenset(marked["event"]),
+            censoring=frozenset(marked["censoring"]),
+            assumptions=tuple(self.assumptions),
+            exposures=tuple(marked["exposure"]),
+            outcomes=tuple(marked["outcome"]),
+            adjusted=tuple(marked["adjusted"]),
+            positions=self.positions,
+        )
+
+    def _mark(self, statement: Mark, names: list[str]) -> None:
+        kind = statement.kind
+        self.marked[kind].update(dict.fromkeys(names))
+        if kind == "latent":
+            self.structure.latent.update(self.marked[kind])
+        if kind in ("binary", "selected", "categorical", *_ABSORBING):
+            self._restrict(names, Domain(categorical=True) if kind == "categorical" else _BINARY)
+        if kind == "censoring":
+            self._require_measured(names)
+        if kind in _ABSORBING:
+            for name in names:
+                if split_time(name)[1] is None:
+                    hint = f"for loss at one time, write: missing Y when {name}" * (kind == "censoring")
+                    raise SourceError(f"{kind} is for a variable with a time index, and {name} has none", hint=hint)
+                if name in self.marked["event"] and name in self.marked["censoring"]:
+                    raise SourceError(f"{name} cannot be both an event and censoring")
+            self.structure.carry_forward(names, statement.place, ending=kind == "event")
+
+    def _restrict(self, names: Iterable[str], domain: Domain) -> None:
+        for name in names:
+            known = self.domains.setdefault(name, domain)
+            if known is domain:
+                continue
+            other_levels = known.levels and domain.levels and set(known.levels) != set(domain.levels)
+            if other_levels or (known.bounds and domain.bounds and known.bounds != domain.bounds):
+                hint = "absorbing, event, censoring, selected and the indicator of missing are binary"
+                raise SourceError(f"{name} is declared with two different domains", hint=hint if other_levels else "")
+            levels, bounds = known.levels or domain.levels, known.bounds or domain.bounds
+            self.domains[name] = Domain(levels, known.categorical or domain.categorical, bounds)
+            for level in levels if levels and bounds else ():
+                Scope(replace(self.scope.study, domains=self.domains)).require_level(name, Const(level), None)
+
+    def _require_measured(self, names: Iterable[str]) -> None:
+        for name in names:
+            if name in self.structure.latent:
+                raise SourceError(f"{name} is latent, so the data cannot show it or its gaps")
+
+    def _hide(self, names: list[str], indicators: list[str]) -> None:
+        self._require_measured([*names, *indicators])
+        self._restrict(indicators, _BINARY)
+        for name, indicator in product(names, indicators):
+            if name == indicator:
+                raise SourceError(f"{name} cannot be its own indicator")
+            self.indicators[name][indicator] = None
+
+    def _assume(self, statement: Assume, scope: Scope) -> None:
+        word = statement.kind
+        kind = next((kind for kind in ASSUMPTIONS if kind == word.name), None)
+        if kind is None:
+            hint = suggest(word.name, ASSUMPTIONS) or f"the assumptions are {', '.join(ASSUMPTIONS)}"
+            raise SourceError(f"unknown assumption {word.name}", word.place, hint)
+        if (statement.by is None) == (kind == "unmodified"):
+            raise SourceError("`by` goes with unmodified, and with nothing else", hint="assume unmodified A -> Y by Z")
+        by: Sequence[str | None] = [None] if statement.by is None else scope.members(statement.by)
+        for cause, effect, instrument in product(scope.members(statement.cause), scope.members(statement.effect), by):
+            if len({cause, effect, instrument}) < 3:
+                raise SourceError("an assumption is about different variables")
+            self.assumptions[Assumption(kind, cause, effect, instrument)] = None
+
+
+def censored(graph: Graph, censoring: Mapping[str, None]) -> Iterable[tuple[str, str]]:
+    """Each variable that censoring hides, with the last variable of each censoring series that comes before it."""
+    if not censoring:
+        return
+    times = {name: split_time(name)[1] for name in graph.nodes}
+    follow_up = graph.descendants([name for name, time in times.items() if time is not None])
+    hidden = [name for name in graph.nodes if name in follow_up and name not in censoring and name not in graph.latent]
+    by_series: dict[str, dict[int, str]] = defaultdict(dict)
+    for name in censoring:
+        by_series[split_time(name)[0]][times[name] or 0] = name
+    for series in by_series.values():
+        moments = sorted(series)
+        precedes: dict[str, int] = {}  # the first of the moments whose censoring the variable causes
+        for position, moment in enumerate(moments):
+            todo = [series[moment]]
+            while todo:
+                fresh = [parent for parent in graph.parents(todo.pop()) if parent not in precedes]
+                precedes.update(dict.fromkeys(fresh, position))
+                todo += fresh
+        for name in hidden:
+            reached = len(moments) if (time := times[name]) is None else bisect_right(moments, time)
+            if earlier := min(reached, precedes.get(name, reached)):
+                yield name, series[moments[earlier - 1]]

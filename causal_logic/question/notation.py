@@ -1,0 +1,105 @@
+"""Expressions and queries written out as `.cg` text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from causal_logic.formula.expressions import COMPARISONS
+from causal_logic.formula.names import spell, spell_level, spell_variable
+from causal_logic.question.statements import EFFECT_VERBS, QueryStatement
+from causal_logic.question.syntax import Call, Group, Name, Node, Operation, Span, Subscript, Value, items
+
+_LOOSEST_FIRST = (
+    ("~",),
+    ("if",),
+    ("or",),
+    ("and",),
+    ("not",),
+    COMPARISONS,
+    ("+",),
+    ("*", "/"),
+    (":",),
+    ("neg",),
+    ("^",),
+)
+_BINDING = {operator: rank for rank, operators in enumerate(_LOOSEST_FIRST) for operator in operators}
+
+
+def written(node: Node, tight: bool = False) -> str:
+    """The text of a node. `tight` leaves out the spaces around arithmetic, as in an index."""
+    match node:
+        case Value():
+            return spell_level(node.value)
+        case Name():
+            return spell_variable(node.name)
+        case Subscript():
+            indexes = not node.given and node.name not in ("E", "Var")
+            return f"{spell(node.name)}[{written(node.args[0], True) if indexes else _arguments(node)}]"
+        case Call():
+            return f"{written(node.head)}({_arguments(node)})"
+        case Span():
+            start, stop = ("" if end is None else written(end, True) for end in (node.start, node.stop))
+            return f"{start}..{stop}" + ("" if node.step is None else f" step {written(node.step)}")
+        case Group():
+            return f"{{{_listed(node.items)}}}"
+    assert isinstance(node, Operation)
+    return _operation(node, tight)
+
+
+def _listed(nodes: Iterable[Node]) -> str:
+    return ", ".join(written(node, isinstance(node, Operation) and node.operator == "=") for node in nodes)
+
+
+def _arguments(node: Call | Subscript) -> str:
+    return _listed(node.args) + (f" | {_listed(node.given)}" if node.given else "")
+
+
+def _operation(node: Operation, tight: bool) -> str:
+    operator, rank = node.operator, _BINDING[node.operator]
+
+    def part(inner: Node, least: int = rank + 1) -> str:
+        loose = isinstance(inner, Operation) and _BINDING[inner.operator] < least
+        return f"({written(inner, tight)})" if loose else written(inner, tight)
+
+    def spaced(symbol: str) -> str:
+        return symbol if symbol in ":^" or (tight and symbol in "+-*/=") else f" {symbol} "
+
+    first, *rest = node.args
+    if operator == "if":
+        return "if {} then {} else {}".format(*(part(arg, rank) for arg in node.args))
+    if not rest:
+        return ("-" if operator == "neg" else "not ") + part(first, rank)
+    text = [part(first, rank if operator in "*/" else rank + 1)]
+    for operand in rest:
+        if operator == "+" and isinstance(operand, Operation) and operand.operator == "neg":
+            text.append(spaced("-") + part(operand.args[0]))
+        else:
+            text.append(spaced(operator) + part(operand))
+    return "".join(text)
+
+
+def written_query(query: QueryStatement) -> str:
+    clauses = {
+        query.verb: _subject(query),
+        "over": ", ".join(f"{written(name)} in {written(values)}" for name, values in query.over),
+        "adjusting": "" if query.adjusting is None else written(query.adjusting),
+        "using": query.method or "",
+        "with": ", ".join(f"{written(key)}={written(value)}" for key, value in query.options),
+        "expect": _expected(query),
+        "within": "" if query.within is None else spell_level(query.within),
+    }
+    return " ".join(f"{word} {text}".strip() for word, text in clauses.items() if text or word == query.verb)
+
+
+def _subject(query: QueryStatement) -> str:
+    if query.verb in ("check", "swig", "blanket"):
+        lists = [_listed(items(part)) for part in query.subject]
+        return "".join(sign + text for sign, text in zip(("", " _||_ ", " | "), lists, strict=False) if text)
+    sign = " -> " if query.verb in EFFECT_VERBS else " ~ " if query.verb == "msm" else ", "
+    return sign.join(map(written, query.subject))
+
+
+def _expected(query: QueryStatement) -> str:
+    if isinstance(query.expect, tuple):
+        return ", ".join(written(item) if isinstance(item, Node) else spell_level(item) for item in query.expect)
+    return query.expect or ""

@@ -1,0 +1,111 @@
+"""Checking a list of statements, whether parsed or built in Python."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from causal_logic.errors import SourceError
+from causal_logic.graph.graph import Graph
+from causal_logic.question.asking import resolve_query
+from causal_logic.question.columns import ColumnScope, data_source, derived_columns
+from causal_logic.question.declarations import declare
+from causal_logic.question.faults import Faults
+from causal_logic.question.queries import Query
+from causal_logic.question.rules import Rulebook
+from causal_logic.question.scope import Scope
+from causal_logic.question.slips import slips
+from causal_logic.question.statements import (
+    Data,
+    Derive,
+    Edges,
+    Imported,
+    QueryStatement,
+    RegimeDefinition,
+    Statement,
+    Time,
+    WorkingModel,
+    only,
+)  # fmt: skip
+from causal_logic.question.structure import Structure, timeline_of
+from causal_logic.question.study import Study
+from causal_logic.question.syntax import Reference, descend
+from causal_logic.question.terms import ModelLines, ModelScope
+
+
+class Program:
+    """The study that the statements declare, on top of `graph` if one is given, and the queries that they ask.
+
+    Every fault found is raised at once. Paths are relative to `folder`.
+    """
+
+    study: Study
+    queries: tuple[Query, ...]
+
+    def __init__(self, statements: Iterable[Statement], graph: Graph | None = None, folder: Path = Path()) -> None:
+        statements = [*([] if graph is None else [Imported(graph)]), *statements]
+        others = [statement for statement in statements if type(statement) is not Edges]
+        for statement in others:
+            if not isinstance(statement, Statement):
+                raise SourceError(f"expected a statement, not {statement!r}")
+        # Walking the expressions also refuses those that nest too deeply to be read by recursion.
+        nodes = descend(node for statement in others for node in statement.nodes())
+        names = [node.name for node in nodes if isinstance(node, Reference)]
+        faults, structure = Faults(), Structure(timeline_of(only(Time, others)))
+        study = declare(statements, structure, faults)
+        structure.uses.update(name for name in names if name in structure.uses)
+        study = replace(study, warnings=study.warnings + slips(structure.uses))
+
+        self._rulebook = Rulebook(study, definitions := only(RegimeDefinition, others))
+        for definition in definitions:
+            with faults.at(definition.place):
+                self._rulebook.check(definition)
+        self.study = _with_tables(study, others, self._rulebook.treated, folder, faults)
+
+        queries = []
+        for statement in only(QueryStatement, others):
+            with faults.at(statement.place):
+                queries.append(self.resolve(statement))
+        faults.raise_any()
+        self.queries = tuple(queries)
+
+    def resolve(self, statement: QueryStatement) -> Query:
+        """Check one more query against the study."""
+        try:
+            for _ in descend(statement.nodes()):
+                pass
+            return resolve_query(statement, self.study, self._rulebook)
+        except SourceError as fault:
+            raise fault.at(statement.place) from None
+
+    def study_for(self, query: Query) -> Study:
+        """The study to answer `query` in: in its model lines, what the query sets is untreated before the start."""
+        models = self.study.models
+        if not isinstance(models, ModelLines) or not self.study.timeline or query.treated <= models.scope.treated:
+            return self.study
+        scope = replace(models.scope, treated=models.scope.treated | query.treated)
+        return replace(self.study, models=replace(models, scope=scope))
+
+
+def _with_tables(
+    study: Study, statements: list[Statement], treated: frozenset[str], folder: Path, faults: Faults
+) -> Study:
+    """Add the `data`, `derive` and `model` lines."""
+    columns = ColumnScope(study, treated=treated)
+    with faults.at(None):
+        study = replace(study, source=data_source(only(Data, statements), columns, folder))
+    try:
+        study = replace(study, derived=derived_columns(only(Derive, statements), columns))
+    except SourceError as fault:
+        faults.add(fault)
+        return study  # the model lines would find the derived columns unknown
+    if lines := only(WorkingModel, statements):
+        with faults.at(None):
+            chosen = Scope(study).assignments([line.variable for line in lines], "model lines")
+            models = ModelLines(ModelScope(study, treated=treated), lines, chosen)
+            study = replace(study, models=models)
+            for position, line in enumerate(lines):
+                with faults.at(line.place):
+                    models.check(position)
+    return study

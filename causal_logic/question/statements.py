@@ -1,0 +1,163 @@
+"""The statements of a source as plain objects. `Program` checks them and gives them their meaning."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Literal, TypeVar
+
+from causal_logic.errors import Place
+from causal_logic.graph.graph import Graph
+from causal_logic.question.syntax import Group, Name, Node, Reference
+
+MarkKind = Literal[
+    "variable", "latent", "selected", "exposure", "outcome", "adjusted",
+    "binary", "categorical", "absorbing", "event", "censoring",
+]  # fmt: skip
+
+ESTIMAND_VERBS = ("identify", "estimate", "maximize", "minimize", "bound", "decide", "sensitivity")
+EFFECT_VERBS = ("adjust", "instruments", "paths", "frontdoor", "overview", "fisher")
+PLAIN_VERBS = ("falsify", "independencies", "equivalents", "cpdag", "projection")
+VERBS = (*ESTIMAND_VERBS, "msm", "check", "swig", *EFFECT_VERBS, "separators", "blanket", *PLAIN_VERBS)
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    place: Place | None = field(default=None, kw_only=True, compare=False, repr=False)
+
+    def nodes(self) -> Iterator[Node]:
+        """The expressions that it holds."""
+        todo: list[object] = [getattr(self, entry.name) for entry in reversed(fields(self))]
+        while todo:
+            held = todo.pop()
+            if isinstance(held, Node):
+                yield held
+            elif type(held) is tuple:
+                todo.extend(reversed(held))
+
+
+@dataclass(frozen=True, slots=True)
+class Edges(Statement):
+    """`L -> {A, B} <-> Y`. Each arrow is "->", "<-" or "<->", and stands between two sides."""
+
+    sides: tuple[Node, ...]
+    arrows: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Imported(Statement):
+    """A whole graph with its marks, as `graph "file"` gives."""
+
+    graph: Graph
+    marks: Mapping[MarkKind, tuple[str, ...]] = field(default_factory=dict)
+    positions: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Mark(Statement):
+    """`latent U, H`, and each other statement that is a keyword and a list of variables."""
+
+    kind: MarkKind
+    variables: Group
+
+
+@dataclass(frozen=True, slots=True)
+class Levels(Statement):
+    variables: Group
+    values: Node  # a group or a span
+
+
+@dataclass(frozen=True, slots=True)
+class Bounded(Statement):
+    variables: Group
+    low: Node
+    high: Node
+
+
+@dataclass(frozen=True, slots=True)
+class Missing(Statement):
+    variables: Group
+    indicator: Reference
+
+
+@dataclass(frozen=True, slots=True)
+class Position(Statement):
+    variable: Reference
+    x: Node
+    y: Node
+
+
+@dataclass(frozen=True, slots=True)
+class Time(Statement):
+    index: Name
+    first: Node
+    last: Node
+
+
+@dataclass(frozen=True, slots=True)
+class Assume(Statement):
+    kind: Name
+    cause: Reference
+    effect: Reference
+    by: Reference | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Derive(Statement):
+    column: Reference
+    value: Node
+
+
+@dataclass(frozen=True, slots=True)
+class WorkingModel(Statement):
+    variable: Reference
+    terms: Node
+
+
+@dataclass(frozen=True, slots=True)
+class RegimeDefinition(Statement):
+    """Each rule is an operation, `A = value` or `A ~ distribution`."""
+
+    name: Name
+    parameters: tuple[Name, ...]
+    rules: tuple[Node, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Data(Statement):
+    path: str | None = None  # as written
+    count: str | None = None
+    weight: str | None = None
+    cluster: str | None = None
+    encoding: str | None = None
+    id: str | None = None
+    time: str | None = None
+    where: Node | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class QueryStatement(Statement):
+    """A verb with its clauses. The subject has these parts:
+
+    an estimand, for the verbs that take one; the summary and the terms, for `msm`; three groups, for `check`;
+    one group, for `swig` and `blanket`; two sides, for `separators` and for `A -> Y`.
+    """
+
+    verb: str
+    subject: tuple[Node, ...] = ()
+    over: tuple[tuple[Name, Node], ...] = ()
+    adjusting: Group | None = None
+    method: str | None = None
+    options: tuple[tuple[Name, Node], ...] = ()
+    expect: str | tuple[float, ...] | tuple[Group, ...] | None = None
+    within: float | None = None
+    text: str = field(default="", compare=False)  # as written
+    places: Mapping[str, Place] = field(default_factory=dict, compare=False, repr=False)  # of the clauses
+
+
+_Kind = TypeVar("_Kind", bound=Statement)
+
+
+def only(kind: type[_Kind], statements: Iterable[Statement]) -> list[_Kind]:
+    return [statement for statement in statements if isinstance(statement, kind)]

@@ -1,0 +1,160 @@
+"""The graph that the statements draw, with time unrolled."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import pairwise, product
+
+from causal_logic import limits
+from causal_logic.errors import Place, SourceError
+from causal_logic.formula.names import spell, split_time, timed
+from causal_logic.graph.graph import CycleError, Edge, Graph
+from causal_logic.question.notation import written
+from causal_logic.question.scope import Scope
+from causal_logic.question.statements import Edges, Imported, Time
+from causal_logic.question.study import Study, Timeline
+from causal_logic.question.syntax import Group, Name, Node, Subscript, items, mentions
+
+
+def timeline_of(lines: Sequence[Time]) -> Timeline | None:
+    if not lines:
+        return None
+    if len(lines) > 1:
+        raise SourceError("there is already a time line", lines[1].place, "a file has one time index")
+    line, scope = lines[0], Scope(Study(Graph()))
+    first, last = scope.whole(line.first), scope.whole(line.last)
+    if last < first:
+        raise SourceError(f"the time line {first}..{last} is empty", line.place)
+    if line.index.name == "last":
+        raise SourceError("last is the last time, so the index needs another name", line.index.place)
+    limits.require_within(limits.VARIABLES, last - first + 1, "times", line.place)
+    return Timeline(line.index.name, range(first, last + 1))
+
+
+class Structure:
+    """A graph under construction, which remembers where each part came from."""
+
+    def __init__(self, timeline: Timeline | None) -> None:
+        self.nodes: dict[str, Place | None] = {}
+        self.latent: dict[str, None] = {}
+        self.uses: Counter[str] = Counter()  # how often each name is written
+        self._timeline = timeline
+        self._scope = Scope(Study(Graph(), timeline))
+        self._edges: list[Edge] = []
+        self._arcs: list[Edge] = []
+        self._origins: list[tuple[int, Place | None]] = []  # each statement's first edge
+        self._given: Graph | None = None
+        self._timed = cache(timed)  # one string for each variable, however many edges it has
+
+    def require_small(self, statements: Iterable[Edges]) -> None:
+        """Refuse, before anything is unrolled, what would pass the limits."""
+        edges, widths = 0.0, Counter[str]()
+        for statement in statements:
+            if all(type(side) is Name for side in statement.sides):
+                continue
+
+            def size(scope: Scope, sides: tuple[Node, ...] = statement.sides) -> int:
+                return sum(a * b for a, b in pairwise(map(scope.width, sides)))
+
+            times = self._scope.times_of(*statement.sides)
+            edges += self._scope.estimate(size, times)
+            limits.require_within(limits.EDGES, 0.99 * edges, "edges, after time is unrolled", statement.place)
+            for item in (item for side in statement.sides for item in items(side) if isinstance(item, Subscript)):
+                width = len(times) - 1 if mentions(self._scope.index, item) else self._scope.width(item)
+                widths[item.name] = max(widths[item.name], width)
+                limits.require_within(limits.VARIABLES, widths.total(), "variables", statement.place)
+
+    def draw(self, statement: Edges) -> None:
+        self._origins.append((len(self._edges), statement.place))
+        self.uses.update([self._name(item) for side in statement.sides for item in items(side)])
+        for time in self._scope.times_of(*statement.sides):
+            scope = self._scope.at(time)
+            sides = [self._introduce(side, scope) for side in statement.sides]
+            for arrow, (left, right) in zip(statement.arrows, pairwise(sides), strict=True):
+                self._join(left, arrow, right, statement.place)
+            limits.require_within(limits.VARIABLES, len(self.nodes), "variables", statement.place)
+
+    def include(self, statement: Imported) -> None:
+        graph = self._given = statement.graph
+        self.nodes.update({name: statement.place for name in graph.nodes if name not in self.nodes})
+        self._origins.append((len(self._edges), statement.place))
+        self._edges += graph.edges
+        self._arcs += graph.bidirected
+        self.latent.update(dict.fromkeys(sorted(graph.latent)))
+
+    def carry_forward(self, variables: Iterable[str], place: Place | None, *, ending: bool) -> None:
+        """Point each variable at its own next time, or if it ends follow-up at all that is measured then."""
+        self._origins.append((len(self._edges), place))
+        by_time: dict[int | None, list[str]] = {}
+        for name in self.nodes if ending else ():
+            if name not in self.latent:
+                by_time.setdefault(split_time(name)[1], []).append(name)
+        for name in variables:
+            series, time = split_time(name)
+            if time is not None:
+                successor = [following] if (following := timed(series, time + 1)) in self.nodes else []
+                self._join([name], "->", [*successor, *by_time.get(time + 1, ())], place)
+
+    def outline(self) -> Study:
+        """The variables alone, which is enough to look up the names in declarations."""
+        timeline = self._timeline
+        if timeline:
+            times = {name: split_time(name) for name in self.nodes}
+            self._check_times(times, timeline)
+            # Ties in the causal order go by order of mention, so mention the variables as they happen.
+            series = {name: i for i, name in enumerate(dict.fromkeys(s for s, t in times.values() if t is not None))}
+            when = {name: () if time is None else (time, series[base]) for name, (base, time) in times.items()}
+            self.nodes = {name: self.nodes[name] for name in sorted(self.nodes, key=when.__getitem__)}
+            timeline = replace(timeline, series=tuple(series))
+        return Study(Graph(nodes=self.nodes), timeline)
+
+    def graph(self) -> Graph:
+        """The graph, which is the very object that was given if nothing has been added to it."""
+        given, sizes = self._given, (len(self.nodes), len(self._edges), len(self._arcs), len(self.latent))
+        if given and sizes == (len(given.nodes), len(given.edges), len(given.bidirected), len(given.latent)):
+            return given
+        try:
+            return Graph(self._edges, nodes=self.nodes, bidirected=self._arcs, latent=self.latent)
+        except CycleError as error:
+            drawn = {edge: position for position, edge in reversed(list(enumerate(self._edges)))}
+            closing = max(drawn[edge] for edge in pairwise(error.cycle))
+            _, place = self._origins[bisect_right(self._origins, closing, key=lambda origin: origin[0]) - 1]
+            raise error.at(place) from None
+
+    def _name(self, item: Node) -> str:
+        if not isinstance(item, Name | Subscript):
+            raise SourceError(f"expected a variable, not {written(item)}", item.place)
+        return item.name
+
+    def _introduce(self, side: Node, scope: Scope) -> list[str]:
+        if isinstance(side, Group):
+            return [name for item in side.items for name in self._introduce(item, scope)]
+        if isinstance(side, Subscript):
+            names = [self._timed(side.name, time) for time in scope.within(scope.times(side))]
+        else:
+            names = [self._name(side)]
+        self.nodes.update({name: side.place for name in names if name not in self.nodes})
+        return names
+
+    def _join(self, left: list[str], arrow: str, right: list[str], place: Place | None) -> None:
+        size = len(self._edges) + len(self._arcs) + len(left) * len(right)
+        limits.require_within(limits.EDGES, size, "edges, after time is unrolled", place)
+        if arrow != "<->":
+            self._edges += product(left, right) if arrow == "->" else product(right, left)
+        elif shared := sorted(set(left) & set(right)):
+            raise SourceError(f"{shared[0]} <-> {shared[0]} joins a variable to itself", place)
+        else:
+            self._arcs += product(left, right)
+
+    def _check_times(self, times: Mapping[str, tuple[str, int | None]], timeline: Timeline) -> None:
+        for name, (series, time) in times.items():
+            if time is not None and time not in timeline.times:
+                raise SourceError(f"{name} is outside the time line", self.nodes[name])
+            if time is not None and series in self.nodes:
+                hint = f"write {spell(series)}[{timeline.index}] in each place, or use two names"
+                message = f"{spell(series)} is used both with and without a time index"
+                raise SourceError(message, self.nodes[series] or self.nodes[name], hint)
