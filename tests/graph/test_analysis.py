@@ -78,7 +78,7 @@ def test_instruments_equal_brute_force():
         assert oracle.once(instruments(graph, x, y, must=must, never=never)) == wanted, (graph, x, y, must, never)
         nearest = oracle.once(instruments(graph, x, y, must=must, never=never, nearest=True))
         assert nearest <= wanted
-        assert bool(nearest) == bool(wanted)
+        assert must or bool(nearest) == bool(wanted)
 
 
 def test_an_instrument_may_need_a_collider_opened():

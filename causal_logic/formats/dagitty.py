@@ -1,0 +1,69 @@
+"""Reading dagitty's graph syntax."""
+
+from __future__ import annotations
+
+import re
+from difflib import get_close_matches
+from functools import lru_cache
+
+import lark
+
+from causal_logic.errors import Place
+from causal_logic.formats.chains import Attributes, ChainReader, Group, offset, parser
+from causal_logic.formats.dagitty_lists import is_list_form, read_lists
+from causal_logic.formats.diagram import Diagram
+from causal_logic.formats.sketch import Sketch
+from causal_logic.graph.exchange import is_on
+
+_SPELLINGS = {
+    "exposure": "exposure source e",
+    "outcome": "outcome target o",
+    "latent": "latent unobserved l u",
+    "adjusted": "adjusted a",
+    "selected": "selected s",
+}
+_ROLE_OF = {word: role for role, words in _SPELLINGS.items() for word in words.split()}
+_CPDAG = "a CPDAG or PDAG (a partially directed graph)"
+_PAG = "a PAG (a partial ancestral graph)"
+_KINDS = {"pdag": _CPDAG, "cpdag": _CPDAG, "mag": "a MAG (a maximal ancestral graph)", "pag": _PAG}
+
+
+def read_dagitty(text: str, place: Place | None = None) -> Diagram:
+    """The diagram in dagitty text, in either of its forms. `place` is where the text begins, for messages."""
+    sketch = Sketch(text, place)
+    if is_list_form(text):
+        read_lists(sketch)
+        return sketch.diagram()
+    statements = sketch.parse(parser("dagitty"), "dagitty")
+    if len(statements) == 1 and isinstance(whole := statements[0], Group) and whole.header:
+        statements, word = whole.statements, re.split(r"\W", whole.header)[0].lower()
+        if word in _KINDS:
+            raise sketch.no_dag(_KINDS[word], offset(whole.header), len(word))
+    _Reader(sketch).draw(statements, {})
+    return sketch.diagram()
+
+
+class _Reader(ChainReader):
+    def mark(self, name: str, attributes: Attributes) -> None:
+        for key, value in attributes.items():
+            if key == "pos":
+                self.sketch.position(name, value)
+            elif key in _ROLE_OF:
+                if is_on(value):
+                    self.sketch.roles[_ROLE_OF[key]][name] = None
+            elif key == "observed":
+                if not is_on(value):
+                    self.sketch.roles["latent"][name] = None
+            elif meant := _misspelt_role(key):
+                self.sketch.warnings[f"the mark {key} on {name} has no effect; did you mean {meant}?"] = None
+
+    def arrow(self, edge: lark.Token, attributes: Attributes) -> str:
+        if edge not in ("->", "<-", "<->"):
+            raise self.sketch.no_dag(f"{_CPDAG if edge == '--' else _PAG}, by its edge {edge}", offset(edge), len(edge))
+        return edge
+
+
+@lru_cache(maxsize=256)
+def _misspelt_role(key: str) -> str | None:
+    words = [word for word in _ROLE_OF if len(word) > 1]
+    return next(iter(get_close_matches(key, words, n=1, cutoff=0.75)), None)

@@ -1,0 +1,69 @@
+"""dagitty's older form: a line `name FLAG @x,y` for each variable, an empty line, then lists of children or a matrix."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from itertools import dropwhile, takewhile
+from unicodedata import normalize
+from urllib.parse import unquote
+
+from causal_logic.errors import suggest
+from causal_logic.formats.sketch import Sketch
+
+Words = list[re.Match[str]]
+
+_FLAGS = {"E": "exposure", "O": "outcome", "A": "adjusted", "U": "latent", "S": "selected"}
+_VARIABLE = re.compile(r"\s*+\S++[^\S\n]++[1EOAUS]++(?:[^\S\n]++@[^\n]*+)?[^\S\n]*+(?:\n|\Z)")
+_WORD = re.compile(r"\S+")
+
+
+def is_list_form(text: str) -> bool:
+    return not re.search(r"[{\[;]|->|<-", text) and bool(_VARIABLE.match(text) or re.search(r"\s@[-\d]", text))
+
+
+def read_lists(sketch: Sketch) -> None:
+    spans = (line.span() for line in re.finditer(r"^.*$", sketch.text, re.MULTILINE))
+    lines = dropwhile(lambda words: not words, (list(_WORD.finditer(sketch.text, *span)) for span in spans))
+    for words in takewhile(bool, lines):
+        _variable(sketch, words)
+    rows = [words for words in lines if words]
+    is_matrix = all(len(row) == len(sketch.nodes) and all(word[0] in ("0", "1") for word in row) for row in rows)
+    edges = dict(_matrix(sketch, rows) if is_matrix and len(rows) == len(sketch.nodes) else _children(sketch, rows))
+    for (tail, head), at in edges.items():
+        sketch.join([tail], [head], at, both_ways=tail != head and (head, tail) in edges)
+
+
+def _variable(sketch: Sketch, words: Words) -> None:
+    first = words[0]
+    if not _VARIABLE.match(sketch.text, first.start()) or _name(first) in sketch.nodes:
+        hint = "an empty line divides the variables from the edges, and the flags are 1, E, O, A and U"
+        raise sketch.fault("this line should name a new variable, as in: X E @0,1", first.start(), len(first[0]), hint)
+    name = sketch.node(_name(first), first.start())
+    for flag in words[1][0].replace("1", ""):
+        sketch.roles[_FLAGS[flag]][name] = None
+    if words[2:]:
+        sketch.position(name, "".join(word[0] for word in words[2:])[1:])
+
+
+def _matrix(sketch: Sketch, rows: list[Words]) -> Iterator[tuple[tuple[str, str], int]]:
+    for tail, row in zip(sketch.nodes, rows, strict=True):
+        yield from (
+            ((tail, head), cell.start()) for head, cell in zip(sketch.nodes, row, strict=True) if cell[0] == "1"
+        )
+
+
+def _children(sketch: Sketch, rows: list[Words]) -> Iterator[tuple[tuple[str, str], int]]:
+    def known(word: re.Match[str]) -> str:
+        if (name := _name(word)) not in sketch.nodes:
+            message = f"{name} is not among the {len(sketch.nodes)} variables above the first empty line"
+            raise sketch.fault(message, word.start(), len(word[0]), suggest(name, sketch.nodes))
+        return name
+
+    for first, *others in rows:
+        tail = known(first)
+        yield from (((tail, known(word)), word.start()) for word in others if not word[0].startswith("@"))
+
+
+def _name(word: re.Match[str]) -> str:
+    return normalize("NFC", unquote(word[0]))

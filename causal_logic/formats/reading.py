@@ -1,0 +1,33 @@
+"""Reading a graph file of another tool."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from causal_logic.errors import Place, SourceError
+from causal_logic.formats.bif import read_bif
+from causal_logic.formats.dagitty import read_dagitty
+from causal_logic.formats.diagram import Diagram
+from causal_logic.formats.dot import read_dot
+from causal_logic.formats.gml import read_gml
+from causal_logic.language.parsing import read_source
+
+READERS = {
+    ".dagitty": read_dagitty,
+    ".dag": read_dagitty,
+    ".txt": read_dagitty,
+    ".dot": read_dot,
+    ".gv": read_dot,
+    ".gml": read_gml,
+    ".bif": read_bif,
+}
+
+
+def read_graph(path: str | os.PathLike[str]) -> Diagram:
+    """The diagram in a dagitty, DOT, GML or BIF file. The end of the file's name says which it is."""
+    path = Path(path)
+    if (reader := READERS.get(path.suffix.lower())) is None:
+        hint = f"a model's name ends in .cg, and that of another tool's graph in one of {' '.join(READERS)}"
+        raise SourceError(f"cannot tell the format of {path} from its name", hint=hint)
+    return reader(read_source(path), Place(str(path), 1, 1, 0, ""))

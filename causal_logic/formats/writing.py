@@ -1,0 +1,91 @@
+"""Writing a diagram as `.cg`, dagitty or DOT. Reading the text back gives the same graph, roles and positions."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from causal_logic.errors import SourceError
+from causal_logic.files import write_whole
+from causal_logic.formats.diagram import Diagram
+from causal_logic.formula.names import spell
+from causal_logic.graph.graph import Graph
+
+_FORMAT_OF = {".cg": "cg", ".dagitty": "dagitty", ".dag": "dagitty", ".txt": "dagitty", ".dot": "dot", ".gv": "dot"}
+_BARE = re.compile(r"(?!(?:[cp]*dag|[mp]ag|(?:di|sub)?graph|node|edge|strict)\Z)[a-z_]\w*", re.ASCII | re.IGNORECASE)
+
+
+def write_graph(graph: Diagram | Graph, path: str | os.PathLike[str]) -> None:
+    """Write a file in the format that its name ends in: .cg, .dagitty or .dot."""
+    path = Path(path)
+    if path.suffix.lower() not in _FORMAT_OF:
+        raise SourceError(f"cannot tell which format to write to {path}", hint="end its name in .cg, .dagitty or .dot")
+    write_whole(path, graph_text(graph, _FORMAT_OF[path.suffix.lower()]))
+
+
+def graph_text(graph: Diagram | Graph, language: str) -> str:
+    """The graph in one of the `WRITERS`' languages."""
+    diagram = graph if isinstance(graph, Diagram) else Diagram(graph)
+    for name in diagram.graph.nodes:
+        if re.search("[\0\r\ud800-\udfff]", name):
+            raise SourceError(f"the name {name!r} holds a character that a text file cannot keep")
+    return "".join(f"{line}\n" for line in WRITERS[language](diagram))
+
+
+def _cg(diagram: Diagram) -> Iterator[str]:
+    graph = diagram.graph
+    joined = {name for edge in (*graph.edges, *graph.bidirected) for name in edge}
+    yield from (f"{spell(a)} -> {spell(b)}" for a, b in graph.edges)
+    yield from (f"{spell(a)} <-> {spell(b)}" for a, b in graph.bidirected)
+    for word, names in {"variable": [v for v in graph.nodes if v not in joined], **_roles(diagram)}.items():
+        if names:
+            yield f"{word} {', '.join(map(spell, names))}"
+    yield from (f"position {spell(name)} at {x}, {y}" for name, (x, y) in diagram.positions.items())
+
+
+def _dagitty(diagram: Diagram) -> Iterator[str]:
+    marks: dict[str, list[str]] = {name: [] for name in diagram.graph.nodes}
+    for role, names in _roles(diagram).items():
+        for name in names:
+            marks[name].append(role)
+    for name, (x, y) in diagram.positions.items():
+        marks[name].append(f'pos="{x},{y}"')
+    return _block("dag", diagram.graph, marks, "{} <-> {}")
+
+
+def _dot(diagram: Diagram) -> Iterator[str]:
+    marks: dict[str, list[str]] = {name: [] for name in diagram.graph.nodes}
+    for role, names in _roles(diagram).items():
+        for name in names:
+            marks[name].append('observed="no", style=dashed' if role == "latent" else f"{role}=true")
+    for name, (x, y) in diagram.positions.items():
+        marks[name].append(f'pos="{x},{0.0 - y}"')
+    return _block("digraph", diagram.graph, marks, "{} -> {} [dir=both, style=dashed]")
+
+
+def _block(word: str, graph: Graph, marks: dict[str, list[str]], bidirected: str) -> Iterator[str]:
+    quoted = {name: _quote(name) for name in graph.nodes}
+    yield f"{word} {{"
+    yield from (f"  {quoted[name]}" + (f" [{', '.join(own)}]" if own else "") for name, own in marks.items())
+    yield from (f"  {quoted[a]} -> {quoted[b]}" for a, b in graph.edges)
+    yield from ("  " + bidirected.format(quoted[a], quoted[b]) for a, b in graph.bidirected)
+    yield "}"
+
+
+def _roles(diagram: Diagram) -> dict[str, tuple[str, ...]]:
+    return {
+        "exposure": diagram.exposures,
+        "outcome": diagram.outcomes,
+        "adjusted": diagram.adjusted,
+        "selected": diagram.selected,
+        "latent": tuple(name for name in diagram.graph.nodes if name in diagram.graph.latent),
+    }
+
+
+def _quote(name: str) -> str:
+    return name if _BARE.fullmatch(name) else '"' + name.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+WRITERS = {"cg": _cg, "dagitty": _dagitty, "dot": _dot}
