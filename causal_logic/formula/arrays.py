@@ -90,6 +90,10 @@ def rearranged(value: Value, change: Callable[[Array], Array]) -> Value:
     return Text(change(value.codes), value.levels, value.name) if isinstance(value, Text) else change(value)
 
 
+def taken(value: Value, rows: Index) -> Value:
+    return rearranged(value, lambda values: values[rows])
+
+
 def pick(choices: Array, codes: Array) -> Array:
     """`choices[codes]`, where a gap stays a gap."""
     return np.asarray(np.append(choices, np.nan)[np.where(np.isnan(codes), -1, codes).astype(np.intp)])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causal_logic.formula.arrays import Index, Mask, Text, Value, floats, pick, rearranged
+from causal_logic.formula.arrays import Index, Mask, Text, Value, floats, pick, taken
 
 
 class Spelling(NamedTuple):
@@ -19,18 +19,20 @@ class Spelling(NamedTuple):
     doubtful: str = ","  # the marks that could mean either decimals or thousands in a cell such as 1,234
 
 
+PLAIN = Spelling()
+
+
 @dataclass(frozen=True)
 class Sheet:
     name: str
     headers: tuple[str, ...]
     size: int
     fetch: Callable[[int], Value]  # the whole column at a position among the headers
-    spelling: Spelling = Spelling()
+    spelling: Spelling = PLAIN
     kept: Index | None = None  # the rows in use, where they are not all
 
     def cells(self, position: int) -> Value:
-        cells, kept = self.fetch(position), self.kept
-        return cells if kept is None else rearranged(cells, lambda values: values[kept])
+        return self.fetch(position) if self.kept is None else taken(self.fetch(position), self.kept)
 
     def keeping(self, rows: Mask) -> Sheet:
         if rows.all():

@@ -1,7 +1,7 @@
 """What estimators read: one row for each unit or counted cell, whatever the shape of the file.
 
 Columns are read when first asked for, by variable name (`L[3]`), and are checked then: an undeclared gap or a value
-outside the domain is a `DataError`. So a column is NaN exactly where `at_risk` or `recorded` is false.
+outside the domain is a `DataError`. So a column is NaN only where `at_risk` or `recorded` is false.
 
 After an event its own series stays 1, other events and censoring stay 0, and other variables are NaN.
 After censoring its own series stays 1 and everything else is NaN. Rows with a count or weight of 0 are left out.
@@ -64,6 +64,11 @@ class Table(ABC):
     @abstractmethod
     def cluster_count(self) -> int:
         """How many clusters the whole table has, also when asked of a part; 0 with no `cluster` column."""
+
+    @property
+    @abstractmethod
+    def lengths(self) -> Index | None:
+        """Under `ends=independent`, how many times each unit of a long table has; else None."""
 
     @abstractmethod
     def column(self, name: str) -> Column: ...

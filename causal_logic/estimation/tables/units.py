@@ -22,7 +22,7 @@ from causal_logic.question.study import Study
 
 class Units(Table):
     def __init__(self, sheet: Sheet, study: Study, independent_ends: bool = False) -> None:
-        self.study = study
+        self.study, self._independent_ends = study, independent_ends
         self._layout = _arranged(sheet, study)
         self._follow_up = FollowUp(self._layout, independent_ends)
         self._columns: dict[str, Column] = {}
@@ -60,6 +60,10 @@ class Units(Table):
     @cached_property
     def cluster_count(self) -> int:
         return 0 if self.clusters is None else int(self.clusters.max()) + 1
+
+    @property
+    def lengths(self) -> Index | None:
+        return self._layout.lengths if self._independent_ends and isinstance(self._layout, Long) else None
 
     def column(self, name: str) -> Column:
         if name not in self._columns:

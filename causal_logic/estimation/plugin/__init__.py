@@ -1,0 +1,1 @@
+"""Any formula, evaluated on a table's own frequencies."""

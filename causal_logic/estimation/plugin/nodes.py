@@ -1,0 +1,70 @@
+"""The plug-in estimate as a node of the estimating engine, which gives it standard errors and a bootstrap."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from causal_logic.estimation.equations.nodes import MASS, AnyNode, Node, Quantity
+from causal_logic.estimation.equations.run import Run
+from causal_logic.estimation.plugin.cells import Cells, distinct, distinct_rows
+from causal_logic.estimation.plugin.evaluation import value_of, variables_of
+from causal_logic.estimation.plugin.grouping import require_cells
+from causal_logic.estimation.plugin.traced import Traced, independent
+from causal_logic.formula.arrays import Array, Index
+from causal_logic.formula.formula import Formula
+
+
+class Counted(NamedTuple):
+    cells: Cells
+    masses: Array
+    of_rows: Index | None  # the cell of each row, if the table is in memory
+
+
+class Frequencies(Node[Counted]):
+    """The mass of each distinct row of some variables."""
+
+    reduces = True
+
+    def __init__(self, names: Sequence[str]) -> None:
+        super().__init__(MASS)
+        self.names = names
+
+    def compute(self, run: Run) -> Counted:
+        if (known := run.starts.get(self)) is not None and known.of_rows is not None:
+            return Counted(known.cells, np.bincount(known.of_rows, run[MASS], known.cells.size), known.of_rows)
+        parts = run.map(self._count, self.inputs)
+        columns, masses, of_rows = next(parts)
+        for more, their_masses, _ in parts:
+            masses = np.append(masses, their_masses)
+            require_cells(len(masses) * len(columns))
+            columns, groups = distinct(list(map(np.append, columns, more)), len(masses))
+            masses = np.bincount(groups.ids, masses)
+        return Counted(Cells(run.table, self.names, columns, len(masses)), masses, of_rows if run.in_memory else None)
+
+    def _count(self, part: Run) -> tuple[list[Array], Array, Index | None]:
+        columns, groups = distinct_rows(part.table, self.names)
+        return columns, np.bincount(groups.ids, part[MASS]).astype(float), groups.ids
+
+    def pull(self, run: Run, adjoint: Array) -> Iterator[tuple[AnyNode, Array]]:
+        cells, _, of_rows = run[self]
+        yield MASS, adjoint[cells.of_rows(run.table) if of_rows is None else of_rows]
+
+
+class Plugged(Quantity):
+    """A formula with the table's frequencies put in. A quantile in it has no derivative: it needs the bootstrap."""
+
+    def __init__(self, formula: Formula) -> None:
+        self.formula, self.frequencies = formula, Frequencies(variables_of(formula))
+        super().__init__(self.frequencies)
+
+    def compute(self, run: Run) -> Array:
+        cells, masses, _ = run[self.frequencies]
+        return value_of(self.formula, cells, Traced(masses)).numbers.reshape(())
+
+    def pull(self, run: Run, adjoint: Array) -> Iterator[tuple[AnyNode, Array]]:
+        cells, masses, _ = run[self.frequencies]
+        source = independent(masses)
+        yield self.frequencies, adjoint * value_of(self.formula, cells, source).derivative(source)

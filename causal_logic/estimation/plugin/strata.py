@@ -1,0 +1,136 @@
+"""The observed law: the cells' masses within the strata that a formula asks for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property, reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from causal_logic.errors import DataError
+from causal_logic.estimation.plugin.cells import UNFOLLOWED, UNRECORDED, Cells
+from causal_logic.estimation.plugin.traced import Faults, Traced, apply, first_cause
+from causal_logic.estimation.tables.table import stratum_name
+from causal_logic.formula.arrays import Array, Index, Mask, coded_as, level_at
+from causal_logic.formula.names import split_time
+
+
+class Stratum(NamedTuple):
+    """For each row of a context, the values that some variables must take."""
+
+    size: int
+    names: tuple[str, ...]
+    values: Sequence[Traced]  # as the formula gave them
+    keys: Sequence[Array]  # in the coding of the cells
+
+    def __add__(self, other: Stratum) -> Stratum:  # type: ignore[override]
+        return Stratum(self.size, self.names + other.names, [*self.values, *other.values], [*self.keys, *other.keys])
+
+    def name(self, row: int) -> str:
+        entries = zip(self.names, self.values, self.keys, strict=True)
+        return stratum_name((name, level_at(value.value, row)) for name, value, key in entries if key[row] == key[row])
+
+
+class Law:
+    def __init__(self, cells: Cells, masses: Traced, faults: Faults) -> None:
+        self.cells, self.masses, self.faults = cells, masses, faults
+
+    def stratum(self, names: Sequence[str], values: Sequence[Traced], size: int, *, given: bool) -> Stratum:
+        """As a condition, it demands nothing of a variable that no longer applies after one of its events."""
+        keys = [coded_as(value.value, self.cells.value(name)) for name, value in zip(names, values, strict=True)]
+        events = [(name, key) for name, key in zip(names, keys, strict=True) if name in self.cells.study.events]
+        for position, name in enumerate(names) if given and events else ():
+            if self.cells.has(name, np.nan):
+                over = _any((key == 1 for event, key in events if self.ends(event, name)), size)
+                keys[position] = np.where(over, np.nan, keys[position])
+        return Stratum(size, tuple(names), values, keys)
+
+    def find(self, stratum: Stratum) -> Index:
+        """The group of cells that each row asks for, or -1."""
+        return self.cells.grouped_by(stratum.names).find(stratum.keys, stratum.size)
+
+    def mass_in(self, stratum: Stratum, masses: Traced) -> Traced:
+        groups = self.cells.grouped_by(stratum.names)
+        return masses.add_up(groups.ids, groups.count + 1).take(self.find(stratum))  # -1 finds the empty last group
+
+    def checked(self, result: Traced, given: Stratum, mass: Traced, *values: Traced) -> Traced:
+        """A probability or mean, undefined in an empty stratum and wherever a value that it was given is."""
+        empty = self.faults.record(mass.numbers == 0, lambda row: positivity(given.name(row)))
+        return result.failing(empty).failing(first_cause([*given.values, *values]))
+
+    def require_recorded(self, names: Sequence[str]) -> None:
+        """A variable with gaps may stand only beside an indicator that tells those units apart."""
+        cells = self.cells
+        for name in names:
+            if cells.has(name, UNRECORDED):
+                marks = (cells.columns[other] == 1 for other in names if other in self._indicators)
+                if (~_any(marks, cells.size) & (cells.columns[name] == UNRECORDED)).any():
+                    raise DataError(f"{name} is missing for some units, and the formula needs it for them")
+
+    def inapplicable_in(self, name: str, given: Stratum, event: Stratum) -> Index | None:
+        """The faults of the rows that ask for one level of a variable which does not apply to all their units."""
+        events = [at for at, other in enumerate(event.names) if other in self.cells.study.events]
+        asked = given + Stratum(
+            given.size, tuple(event.names[at] for at in events), [], [event.keys[at] for at in events]
+        )
+        lacking = self.mass_in(asked, Traced(self.masses.numbers * np.isnan(self.cells.columns[name])))
+        return self.faults.record(lacking.numbers > 0, lambda row: inapplicable(name))
+
+    def ends(self, event: str, name: str) -> bool:
+        """Whether the variable never applies after this event."""
+        columns = self.cells.columns
+        return self._precedes(event, name) and not np.isfinite(columns[name][columns[event] == 1]).any()
+
+    def settled(self, targets: Sequence[str], given: Stratum) -> tuple[Mask, set[str]]:
+        """Where absorbing conditions leave the targets only one value, and which conditions those are."""
+        study, rows = self.cells.study, np.full(given.size, bool(targets))
+        deciding = {name for name in given.names if name in study.events or name in self._indicators}
+        for series, time in map(split_time, targets):
+            causes = [
+                (name, key)
+                for name, key in zip(given.names, given.keys, strict=True)
+                if name in study.absorbing and (name in study.events or split_time(name)[0] == series)
+                if time is not None and self._precedes(name, f"{series}[{time}]")
+            ]
+            deciding.update(name for name, _ in causes)
+            rows &= _any((key == 1 for _, key in causes), given.size)
+        return rows, deciding
+
+    def masses_for(self, names: Iterable[str]) -> Traced:
+        """Under `ends=independent`, those still followed at a time also stand for those whose rows stopped then."""
+        cells = self.cells
+        gone = _any((cells.columns[name] == UNFOLLOWED for name in names if cells.has(name, UNFOLLOWED)), cells.size)
+        if cells.lengths is None or not gone.any():
+            return self.masses
+        times = int(cells.lengths.max()) + 1
+        earlier, later = np.triu_indices(times, 1)
+        leaving = self.masses.setting(~gone, 0).add_up(cells.lengths, times)
+        staying = self.masses.add_up(cells.lengths, times).take(later).add_up(earlier, times)
+        if (stranded := (leaving.numbers > 0) & (staying.numbers == 0)).any():
+            raise DataError(f"positivity fails: no unit is followed for more than {stranded.argmax()} times")
+        growth = apply("/", apply("+", leaving, staying), staying).setting(staying.numbers == 0, 1)
+        inflation = apply("exp", apply("log", growth).take(earlier).add_up(later, times))
+        return apply("*", self.masses, inflation.take(cells.lengths)).setting(gone, 0)
+
+    @cached_property
+    def _indicators(self) -> frozenset[str]:
+        return self.cells.study.censoring.union(*self.cells.study.indicators.values())
+
+    def _precedes(self, first: str, second: str) -> bool:
+        graph, (early, late) = self.cells.study.graph, (split_time(first)[1], split_time(second)[1])
+        if early is not None and late is not None and early != late:
+            return early < late
+        return first != second and first in graph.ancestors(second)
+
+
+def positivity(stratum: str) -> str:
+    return f"positivity fails: the formula needs the stratum {stratum}, and the table has no unit in it"
+
+
+def inapplicable(name: str) -> str:
+    return f"{name} has no value after an event, and the question needs it for units that had one"
+
+
+def _any(masks: Iterable[Mask], size: int) -> Mask:
+    return reduce(np.logical_or, masks, np.zeros(size, bool))
