@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 
 import click
@@ -26,7 +27,7 @@ def command(file: Path, output: Path | None, language: str | None) -> None:
         click.echo(f"warning: {harmless(warning)}", err=True)
     if output is None:
         text = graph_text(diagram, language or "cg")
-        click.echo(harmless(text) if click.get_text_stream("stdout").isatty() else text.encode(), nl=False)
+        click.echo(harmless(text) if sys.stdout.isatty() else text.encode(), nl=False)
     elif output.exists() and output.samefile(file):
         raise CausalLogicError(f"{output} is the file being read, and only its graph would be kept: name another")
     elif language:

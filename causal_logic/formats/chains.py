@@ -52,7 +52,7 @@ class _Statements(lark.Transformer[lark.Token, Any]):
     start = list
 
     def wrapper(self, children: list[Any]) -> Group:
-        return Group([child for child in children if isinstance(child, tuple)], children[0])
+        return Group([child for child in children if isinstance(child, Statement)], children[0])
 
     def group(self, statements: list[Statement]) -> Group:
         return Group(statements)

@@ -1,4 +1,4 @@
-"""dagitty's older form: a line `name FLAG @x,y` for each variable, an empty line, then lists of children or a matrix."""
+"""dagitty's older form: `name FLAG @x,y` for each variable, an empty line, then lists of children or a matrix."""
 
 from __future__ import annotations
 

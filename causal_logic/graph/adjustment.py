@@ -21,7 +21,7 @@ def minimal_adjustment_set(
 ) -> frozenset[str] | None:
     """One valid set with nothing to spare. It is empty when none is needed, and None when none exists."""
     bits = graph.bits
-    effect = Adjustment(bits, *question_masks(bits, treatment, outcome, selected))
+    effect = effect_of(graph, treatment, outcome, selected)
     found = effect.minimal_set(*disjoint_masks(graph.bits, must, never))
     return None if found is None else frozenset(bits.names_of(found))
 
@@ -38,7 +38,7 @@ def optimal_adjustment_set(
     external: bool = False,
 ) -> frozenset[str] | None:
     """The valid set of least variance in every model. None when no set is valid or, with hidden causes, always best."""
-    effect = Adjustment(graph.bits, *question_masks(graph.bits, treatment, outcome, selected), direct, external)
+    effect = effect_of(graph, treatment, outcome, selected, direct, external)
     found = optimal_set(effect, *disjoint_masks(graph.bits, must, never))
     return None if found is None else frozenset(graph.bits.names_of(found))
 
@@ -58,7 +58,7 @@ def adjustment_sets(
 ) -> Listing[frozenset[str]]:
     """The minimal valid sets, all of them, the smallest, or the cheapest by `costs` (1 for a variable left out)."""
     bits = graph.bits
-    effect = Adjustment(bits, *question_masks(bits, treatment, outcome, selected), direct, external)
+    effect = effect_of(graph, treatment, outcome, selected, direct, external)
     task = effect.task(*disjoint_masks(graph.bits, must, never), minimal=sets != "all")
     priced = prices(bits, sets, costs)
     return Listing(
@@ -77,5 +77,12 @@ def adjustment_flaw(
     external: bool = False,
 ) -> Flaw | None:
     """Why adjusting for `given` does not give the effect, or None when it does."""
-    effect = Adjustment(graph.bits, *question_masks(graph.bits, treatment, outcome, selected), direct, external)
+    effect = effect_of(graph, treatment, outcome, selected, direct, external)
     return effect.flaw(graph.bits.mask(given))
+
+
+def effect_of(
+    graph: Graph, treatment: Names, outcome: Names, selected: Names, direct: bool = False, external: bool = False
+) -> Adjustment:
+    x, y, kept = question_masks(graph.bits, treatment, outcome, selected)
+    return Adjustment(graph.bits, x, y, kept, direct, external)

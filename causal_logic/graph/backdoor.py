@@ -24,6 +24,10 @@ class Flaw(NamedTuple):
     variable: str | None = None
     path: Path | None = None
 
+    @property
+    def kind(self) -> str:
+        return "forbidden variable" if self.variable else "open path"
+
     def __str__(self) -> str:
         return f"{self.reason}: {self.path}" if self.path else self.reason
 
@@ -53,7 +57,7 @@ class Adjustment(NamedTuple):
         """
         bits, x, y, selected, _, _ = self
         carriers = self.carriers()
-        barred = bits.descendants(carriers) | bits.latent | never | x | y
+        barred = self._barred(carriers) | never
         if must & barred:
             return None
         task = self._backdoor(carriers, bits.ancestors(x | y | must | selected) if minimal else bits.everything)
@@ -79,16 +83,24 @@ class Adjustment(NamedTuple):
             return self._forbidden(members(harmful)[0], carriers)
         task = self._backdoor(carriers, bits.ancestors(self.x | y | given | selected))
         if selected and not self._by_stratum and (path := find_open_path(task.bits, selected, y, 0, task.cut)):
-            return Flaw("the selected units differ from the rest in the outcome, by this path", path.nodes[0], path)
+            return Flaw("the selected units differ from the rest in the outcome, by this path", None, path)
         if separated(task.bits, task.x, y, given | task.must, task.cut):
             return None
         path = find_open_path(task.bits, task.x, y, given | task.must, task.cut)
         return Flaw(f"a path that is no part of the {'direct ' * self.direct}effect is open", None, path)
 
+    def obstacle(self, must: int = 0, never: int = 0) -> Flaw | None:
+        """Why no set is valid: the flaw of all the usable ancestors, which are valid if any set is."""
+        ancestors = self.bits.ancestors(self.x | self.y | must | self.selected)
+        return self.flaw(ancestors & ~(self._barred(self.carriers()) | never) | must)
+
     @property
     def _by_stratum(self) -> bool:
         """Whether selection only has to spare the effect within each stratum of the set."""
         return self.direct or self.external
+
+    def _barred(self, carriers: int) -> int:
+        return self.bits.descendants(carriers) | self.bits.latent | self.x | self.y
 
     def _backdoor(self, carriers: int, within: int) -> Separation:
         """The graph without the edges from x to `carriers`. Vetoing all edges out of x does, if no others matter."""
@@ -102,27 +114,20 @@ class Adjustment(NamedTuple):
     def _forbidden(self, node: int, carriers: int) -> Flaw:
         bits, name = self.bits, self.bits.names[node]
         if carriers >> node & 1:
-            onward = _directed_path(bits, node, self.y, bits.ancestors(self.y, self.x) & ~self.x)
-            lead = _directed_path(bits, members(self.x & bits.ancestors(1 << node, self.x))[-1], 1 << node, carriers)
-            return Flaw(
-                f"{name} is a mediator, so adjusting for it hides part of the effect",
-                name,
-                _chain(bits, lead + onward[1:]),
-            )
-        source = members(carriers & bits.ancestors(1 << node))[-1]
-        role = "the outcome" if self.y >> source & 1 else "the mediator"
-        path = _chain(bits, _directed_path(bits, source, 1 << node, bits.everything))
-        return Flaw(f"{name} descends from {role} {bits.names[source]}, so adjusting for it adds bias", name, path)
+            start = members(self.x & bits.ancestors(1 << node, self.x))[-1]
+            nodes = _descent(bits, start, 1 << node, self.x) + _descent(bits, node, self.y, self.x)[1:]
+            reason = "is a mediator, so adjusting for it hides part of the effect"
+        else:
+            source = members(carriers & bits.ancestors(1 << node))[-1]
+            nodes, role = _descent(bits, source, 1 << node, 0), "outcome" if self.y >> source & 1 else "mediator"
+            reason = f"descends from the {role} {bits.names[source]}, so adjusting for it adds bias"
+        return Flaw(f"{name} {reason}", name, Path(tuple(bits.names[v] for v in nodes), ("->",) * (len(nodes) - 1)))
 
 
-def _directed_path(bits: Bits, start: int, ends: int, within: int) -> list[int]:
-    """A directed path from `start` to `ends` through `within`, given that there is one."""
-    leading = set(members(bits.ancestors(ends, bits.everything & ~(within | ends)) & (within | ends)))
-    nodes, goals = [start], set(members(ends))
+def _descent(bits: Bits, start: int, ends: int, avoid: int) -> list[int]:
+    """A directed path from `start` to one of `ends` that enters no node of `avoid`, given that there is one."""
+    leading, goals = set(members(bits.ancestors(ends, avoid) & ~avoid)), set(members(ends))
+    nodes = [start]
     while nodes[-1] not in goals:
         nodes.append(max(leading.intersection(bits.child_lists[nodes[-1]])))
     return nodes
-
-
-def _chain(bits: Bits, nodes: list[int]) -> Path:
-    return Path(tuple(bits.names[v] for v in nodes), ("->",) * (len(nodes) - 1))

@@ -154,6 +154,11 @@ class Graph:
     def __reduce__(self) -> tuple[partial[Graph], tuple[tuple[Edge, ...]]]:
         return partial(Graph, nodes=self.nodes, bidirected=self.bidirected, latent=sorted(self.latent)), (self.edges,)
 
+    def _repr_svg_(self) -> str | None:
+        from causal_logic.render.notebook import picture_svg
+
+        return picture_svg(self)
+
     def __repr__(self) -> str:
         parts = {"nodes": list(self.nodes), "bidirected": list(self.bidirected), "latent": sorted(self.latent)}
         return f"Graph({list(self.edges)}{''.join(f', {key}={value}' for key, value in parts.items() if value)})"

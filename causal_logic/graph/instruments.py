@@ -43,7 +43,7 @@ def list_instruments(
     # instrument given those before it. All sets of n nodes are known once the chains of n nodes have been followed.
     chains = {(must, x | must): None}
     while chains:
-        longer = {}
+        longer: dict[tuple[int, int], None] = {}
         for opened, last in chains:
             tasks = []
             for z, task, given in _candidates(Separation(bits, y, 0, usable, opened, x), last, spend):

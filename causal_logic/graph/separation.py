@@ -62,7 +62,7 @@ def find_open_path(bits: Bits, x: int, y: int, given: int, cut: int = 0) -> Path
 
 
 def _without_loops(bits: Bits, states: list[int], stop: int) -> Path:
-    """The path left of an open walk. A loop ran down to a given descendant and back, so its node is an open collider."""
+    """The path left of an open walk. A loop ran to a given descendant and back, so its node is an open collider."""
     last_visit = {state >> 1: i for i, state in enumerate(states)}
     stopped = set(members(stop))
     nodes, arrows = [states[0] >> 1], []

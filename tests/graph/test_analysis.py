@@ -28,7 +28,7 @@ def test_minimal_separators_of_larger_graphs():
     rng, most = random.Random(5), 0
     for _ in range(40):
         graph = oracle.random_graph(rng, 12, arcs=0.03, latent=0.05)
-        x, y = max(permutations(graph.order[-4:], 2), key=lambda pair: len(list(separators(graph, *pair))))  # noqa: B023
+        x, y = max(permutations(graph.order[-4:], 2), key=lambda pair: len(list(separators(graph, *pair))))
         found = oracle.once(separators(graph, x, y))
         assert found == oracle.minimal(separating_sets(graph, {x}, {y}))
         most = max(most, len(found))

@@ -1,0 +1,26 @@
+"""`instruments`: each instrument, with each minimal set that it needs given."""
+
+from __future__ import annotations
+
+from causal_logic.engine.context import Context
+from causal_logic.engine.graphical import CONSTRAINTS, LIMIT, sides, unmeasured, unrecorded
+from causal_logic.engine.signature import Signature, one_of
+from causal_logic.graph.analysis import instruments
+from causal_logic.question.queries import Query
+from causal_logic.results.listings import InstrumentRow, InstrumentsResult
+
+SIGNATURE = Signature(options={"sets": one_of("minimal", "nearest")} | CONSTRAINTS | LIMIT)
+
+
+def answer(query: Query, context: Context) -> InstrumentsResult:
+    study, settings = context.study, SIGNATURE.settings(query)
+    asked = sides(query, study)
+    must, nearest = settings["must"] + study.selected, settings["sets"] == "nearest"
+    listing = instruments(study.graph, asked.left, asked.right, must=must, never=settings["never"], nearest=nearest)
+    found, complete = listing.take(settings["limit"])
+    rows = sorted(InstrumentRow(name, tuple(sorted(given))) for name, given in found)
+    return InstrumentsResult(
+        instruments=tuple(rows),
+        complete=complete,
+        warnings=unmeasured(asked, study) + (unrecorded(study) if study.indicators else ()),
+    )

@@ -1,0 +1,135 @@
+"""The results of `instruments`, `frontdoor`, `paths` and `independencies`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from causal_logic.graph.equivalence import ImpliedIndependence
+from causal_logic.results.layout import Section, braces
+from causal_logic.results.sets import ListResult, NameSet
+
+
+def _given(names: NameSet) -> str:
+    return f" given {braces(names)}" if names else ""
+
+
+class InstrumentRow(NamedTuple):
+    instrument: str
+    given: NameSet
+
+    def __str__(self) -> str:
+        return self.instrument + _given(self.given)
+
+
+class FrontDoorRow(NamedTuple):
+    mediators: NameSet
+    given: NameSet
+
+    def __str__(self) -> str:
+        return braces(self.mediators) + _given(self.given)
+
+
+class PathRow(NamedTuple):
+    path: str
+    nodes: NameSet
+    arrows: tuple[str, ...]
+    open: bool
+    causal: bool
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class InstrumentsResult(ListResult):
+    instruments: tuple[InstrumentRow, ...]
+
+    def size(self) -> int:
+        return len(self.instruments)
+
+    def headline(self) -> str:
+        return self.tally("instrument", "no instrument exists")
+
+    def sections(self) -> tuple[Section, ...]:
+        note = "An instrument identifies an effect only with an assumption: monotone, constant or unmodified."
+        return (Section("", tuple(map(str, self.instruments))), Section("Note", (note,) * bool(self.instruments)))
+
+    def name_sets(self) -> tuple[NameSet, ...]:
+        return tuple((row.instrument,) for row in self.instruments)
+
+    def records(self) -> list[dict[str, Any]]:
+        return [row._asdict() for row in self.instruments]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FrontDoorResult(ListResult):
+    sets: tuple[FrontDoorRow, ...]
+
+    def size(self) -> int:
+        return len(self.sets)
+
+    def headline(self) -> str:
+        if () in self.name_sets():
+            return "none needed: no causal path leads from the treatment to the outcome"
+        return self.tally("front-door set", "no front-door set exists")
+
+    def sections(self) -> tuple[Section, ...]:
+        return (Section("", tuple(str(row) for row in self.sets if row.mediators)),)
+
+    def verdicts(self) -> Mapping[str, bool]:
+        return {**super().verdicts(), "none needed": () in self.name_sets()}
+
+    def name_sets(self) -> tuple[NameSet, ...]:
+        return tuple(row.mediators for row in self.sets)
+
+    def records(self) -> list[dict[str, Any]]:
+        return [row._asdict() for row in self.sets]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PathsResult(ListResult):
+    treatment: NameSet
+    outcome: NameSet
+    given: NameSet
+    paths: tuple[PathRow, ...]
+
+    def size(self) -> int:
+        return len(self.paths)
+
+    def headline(self) -> str:
+        return self.tally("path", "no such path exists")
+
+    def sections(self) -> tuple[Section, ...]:
+        titles = {
+            (True, True): "Causal and open",
+            (False, True): "Not causal, and open",
+            (True, False): "Causal, but closed",
+            (False, False): "Not causal, and closed",
+        }
+        return tuple(
+            Section(
+                title + _given(self.given),
+                tuple(f"{row.path}: {row.reason}" for row in self.paths if (row.causal, row.open) == kind),
+            )
+            for kind, title in titles.items()
+        )
+
+    def records(self) -> list[dict[str, Any]]:
+        return [row._asdict() for row in self.paths]
+
+
+@dataclass(frozen=True, kw_only=True)
+class IndependenciesResult(ListResult):
+    independencies: tuple[ImpliedIndependence, ...]
+
+    def size(self) -> int:
+        return len(self.independencies)
+
+    def headline(self) -> str:
+        return self.tally("implied independence", "the graph implies no independence of measured variables")
+
+    def sections(self) -> tuple[Section, ...]:
+        return (Section("", tuple(map(str, self.independencies))),)
+
+    def records(self) -> list[dict[str, Any]]:
+        return [row._asdict() for row in self.independencies]

@@ -1,0 +1,129 @@
+"""The results of the queries that list things or look for sets of variables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from causal_logic.graph.path import Path
+from causal_logic.identification.answer import Witness
+from causal_logic.results.base import HIDDEN, Result
+from causal_logic.results.layout import Section, braces, number
+
+NameSet: TypeAlias = tuple[str, ...]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def set_lines(sets: Iterable[NameSet]) -> tuple[str, ...]:
+    return tuple(braces(names) if names else "{} (the empty set)" for names in sets)
+
+
+def witness_sections(witness: Witness | None) -> tuple[Section, ...]:
+    return (Section("Why", (witness.text,)), Section("What would help", witness.remedies)) if witness else ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class ListResult(Result):
+    """A listing. Unless it is `complete`, there may be more than it holds."""
+
+    complete: bool
+
+    def size(self) -> int:
+        raise NotImplementedError
+
+    def tally(self, noun: str, none: str) -> str:
+        if not self.complete:
+            return f"{counted(self.size(), noun)} so far: the listing is cut short, and a higher limit finds any more"
+        return counted(self.size(), noun) if self.size() else none
+
+    def verdicts(self) -> Mapping[str, bool]:
+        return {"complete": self.complete, "some": self.size() > 0, "none exists": self.complete and not self.size()}
+
+    def numbers(self) -> tuple[float | None, ...]:
+        return (self.size(),)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SetsResult(ListResult):
+    """`sets` is empty when no set exists, and holds the empty set when none is needed."""
+
+    sets: tuple[NameSet, ...]
+    cost: float | None = None  # of the cheapest set
+    witness: Witness | None = None  # why no set exists
+    choice: str = field(metadata=HIDDEN)  # "minimal", "all", "smallest" or "cheapest"
+    noun: str = field(metadata=HIDDEN)
+
+    def size(self) -> int:
+        return len(self.sets)
+
+    def headline(self) -> str:
+        if self.complete and not self.sets:
+            return f"no {self.noun} exists"
+        if self.sets == ((),) and self.choice != "all":
+            return f"none needed: the empty set is a valid {self.noun}"
+        if self.choice in ("smallest", "cheapest"):
+            return f"the {self.choice} {self.noun}" + ("" if self.cost is None else f" costs {number(self.cost)}")
+        return self.tally(f"{'minimal' if self.choice == 'minimal' else 'valid'} {self.noun}", "")
+
+    def sections(self) -> tuple[Section, ...]:
+        return (Section("", () if self.sets == ((),) else set_lines(self.sets)), *witness_sections(self.witness))
+
+    def verdicts(self) -> Mapping[str, bool]:
+        return {**super().verdicts(), "none needed": () in self.sets}
+
+    def name_sets(self) -> tuple[NameSet, ...]:
+        return self.sets
+
+    def records(self) -> list[dict[str, Any]]:
+        return [{"set": names, "size": len(names)} for names in self.sets]
+
+
+@dataclass(frozen=True, kw_only=True)
+class AdjustResult(SetsResult):
+    treatment: NameSet
+    outcome: NameSet
+    optimal: NameSet | None  # None when no set is valid, or none has the least variance in every model
+
+    def sections(self) -> tuple[Section, ...]:
+        if self.optimal is not None:
+            best = set_lines([self.optimal])
+        else:
+            best = ("it depends on the strength of the hidden causes; the graph names no best set",) * bool(self.sets)
+        return (*super().sections(), Section("Least variance", best))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ValidityResult(Result):
+    """The verdict on one adjustment set."""
+
+    treatment: NameSet
+    outcome: NameSet
+    adjusting: NameSet
+    valid: bool
+    witness: Witness | None
+    path: Path | None = field(metadata=HIDDEN)  # the witness's
+
+    def headline(self) -> str:
+        return f"{braces(self.adjusting)} is {'a' if self.valid else 'not a'} valid adjustment set"
+
+    def sections(self) -> tuple[Section, ...]:
+        reason = "It closes every path that is no part of the effect, and holds no descendant of what carries it."
+        return witness_sections(self.witness) or (Section("Why", (reason,)),)
+
+    def verdicts(self) -> Mapping[str, bool]:
+        return {"valid": self.valid, "invalid": not self.valid}
+
+
+@dataclass(frozen=True, kw_only=True)
+class BlanketResult(Result):
+    blanket: NameSet
+
+    def headline(self) -> str:
+        return f"{braces(self.blanket)} leaves no other measured variable anything to tell"
+
+    def name_sets(self) -> tuple[NameSet, ...]:
+        return (self.blanket,)

@@ -1,0 +1,89 @@
+"""The results of `projection`, `cpdag` and `equivalents`: other graphs that say the same."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from causal_logic.graph.equivalence import ImpliedIndependence
+from causal_logic.graph.graph import Edge, Graph
+from causal_logic.results.base import Result
+from causal_logic.results.layout import Section
+from causal_logic.results.sets import ListResult, NameSet, counted
+
+
+def _lines(edges: Iterable[Edge], arrow: str = "->") -> tuple[str, ...]:
+    return tuple(f"{a} {arrow} {b}" for a, b in edges)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProjectionResult(Result):
+    nodes: NameSet
+    edges: tuple[Edge, ...]
+    bidirected: tuple[Edge, ...]
+
+    @property
+    def graph(self) -> Graph:
+        return Graph(self.edges, nodes=self.nodes, bidirected=self.bidirected)
+
+    def headline(self) -> str:
+        edges = f"{counted(len(self.edges), 'arrow')} and {counted(len(self.bidirected), 'bidirected edge')}"
+        return f"{counted(len(self.nodes), 'measured variable')}, with {edges}"
+
+    def sections(self) -> tuple[Section, ...]:
+        return (Section("", _lines(self.edges) + _lines(self.bidirected, "<->")),)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CpdagResult(Result):
+    nodes: NameSet
+    directed: tuple[Edge, ...]
+    undirected: tuple[Edge, ...]
+
+    def headline(self) -> str:
+        total = counted(len(self.directed) + len(self.undirected), "edge")
+        return f"the independences fix the direction of {len(self.directed):,} of {total}"
+
+    def sections(self) -> tuple[Section, ...]:
+        return (Section("Fixed", _lines(self.directed)), Section("Either way", _lines(self.undirected, "--")))
+
+
+class EquivalentRow(NamedTuple):
+    edges: tuple[Edge, ...]
+    reversed: tuple[Edge, ...]  # those of `edges` that point the other way in the given graph
+
+
+@dataclass(frozen=True, kw_only=True)
+class EquivalentsResult(ListResult):
+    equivalents: tuple[EquivalentRow, ...]
+
+    def size(self) -> int:
+        return len(self.equivalents)
+
+    def headline(self) -> str:
+        return self.tally("equivalent DAG", "")
+
+    def sections(self) -> tuple[Section, ...]:
+        lines = tuple(", ".join(_lines(row.reversed)) or "the graph as it is" for row in self.equivalents)
+        return (Section("The edges that differ", lines, numbered=True),)
+
+    def records(self) -> list[dict[str, Any]]:
+        return [row._asdict() for row in self.equivalents]
+
+
+@dataclass(frozen=True, kw_only=True)
+class EquivalenceResult(Result):
+    equivalent: bool
+    witness: ImpliedIndependence | None  # an independence that only one of the graphs implies
+    implied_by: str | None  # which graph that is
+
+    def headline(self) -> str:
+        return f"the graphs are {'' if self.equivalent else 'not '}Markov equivalent"
+
+    def sections(self) -> tuple[Section, ...]:
+        same = "They imply the same independences among the measured variables."
+        return (Section("Why", (f"Only {self.implied_by} implies {self.witness}" if self.witness else same,)),)
+
+    def verdicts(self) -> Mapping[str, bool]:
+        return {"equivalent": self.equivalent}
