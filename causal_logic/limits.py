@@ -5,7 +5,7 @@ Each is read when it is used, so a program may raise one: `limits.EDGES = 50_000
 
 from __future__ import annotations
 
-from causal_logic.errors import LimitError, Place
+from causal_logic.errors import LimitError, Place, SourceError
 
 SOURCE_BYTES = 64_000_000
 NESTING = 100
@@ -20,8 +20,9 @@ LISTING = 1_000  # a longer listing is cut, not refused
 
 
 def require_within(limit: int, size: float, what: str, place: Place | None = None) -> None:
-    """Refuse a `size` above `limit`. `what` is a plural, such as "edges"."""
+    """Refuse a `size` above `limit`. `what` is a plural, such as "edges".
+
+    The error's argument is a `SourceError`, which words the place and lets an editor find it.
+    """
     if size > limit:
-        where = f"{place.file}:{place.line}:{place.column}: " if place else ""
-        excerpt = f"\n{place.excerpt()}" if place else ""
-        raise LimitError(f"{where}too many {what}: the limit is {limit:,}{excerpt}")
+        raise LimitError(SourceError(f"too many {what}: the limit is {limit:,}", place))

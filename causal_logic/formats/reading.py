@@ -11,7 +11,7 @@ from causal_logic.formats.dagitty import read_dagitty
 from causal_logic.formats.diagram import Diagram
 from causal_logic.formats.dot import read_dot
 from causal_logic.formats.gml import read_gml
-from causal_logic.language.parsing import read_source
+from causal_logic.sources import read_source
 
 READERS = {
     ".dagitty": read_dagitty,

@@ -12,7 +12,7 @@ from lark import Transformer, Tree, v_args
 from causal_logic.errors import Place, SourceError
 from causal_logic.language.tokens import ALIASES, Token
 from causal_logic.question import statements as said
-from causal_logic.question.folding import number
+from causal_logic.question.resolution.folding import number
 from causal_logic.question.syntax import (
     Call,
     Group,
@@ -103,7 +103,7 @@ class Builder(Transformer[Token, said.Statement]):
         given = {word: clause.value for word, clause in _by_keyword([c for c in clauses if c]).items()}
         where = given.pop("where", None)
         columns = {word: node.name if isinstance(node, Name) else _nfc(node.value) for word, node in given.items()}
-        return said.Data(None if path is None else str(path.value), where=where, **columns)
+        return said.Data(None if path is None else str(path.value), where=where, place=None, **columns)
 
     def query(self, ask: tuple[str, tuple[Node, ...]], *clauses: Clause) -> said.QueryStatement:
         found = _by_keyword(list(clauses))

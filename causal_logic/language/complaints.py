@@ -6,12 +6,8 @@ from collections.abc import Collection, Sequence
 
 from causal_logic.errors import SourceError, suggest
 from causal_logic.language.tokens import ARROWS, CLOSERS, OPENERS, RESERVED, Token
-from causal_logic.question.statements import VERBS
+from causal_logic.question.statements import DECLARATIONS, VERBS
 
-_DECLARATIONS = (
-    "variable", "latent", "selected", "exposure", "outcome", "adjusted", "binary", "categorical", "levels", "bounded",
-    "missing", "position", "graph", "time", "absorbing", "event", "censoring", "regime", "assume", "data", "derive", "model",
-)  # fmt: skip
 _OPERATORS = {"+", "-", "*", "/", "^", ":", "=", "!=", "<", "<=", ">", ">=", "and", "or", "(", "["}
 _IN_WORDS = {"NAME": "a name", "NUMBER": "a number", "TEXT": "a text in double quotes", "$END": "the end of the line"}
 _STRAYS = {
@@ -83,7 +79,7 @@ def _lone_name(name: Token, found: Token) -> str:
         return 'save the DOT text in a file and write: graph "file.dot"'
     if found.sign in ("-", ">", "=", ",", "~"):
         return ""
-    near = suggest(name.text, [*_DECLARATIONS, *VERBS]) if len(name.text) > 2 else ""
+    near = suggest(name.text, [*DECLARATIONS, *VERBS]) if len(name.text) > 2 else ""
     if found.type == "END":
         return near or f"for a variable with no edge, write: variable {name.text}"
     return near or "a name with a space goes in backticks" * (found.type == "WORD")

@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 from lark import Lark, UnexpectedToken
 
@@ -40,16 +41,16 @@ def _grammar() -> tuple[Lark, dict[str, str]]:
     return parser, {terminal.pattern.value: terminal.name for terminal in parser.terminals}
 
 
-def keywords() -> list[str]:
-    return sorted(word for word in _grammar()[1] if word.isalpha())
-
-
 def sentences(text: str, file: str = "<text>") -> Iterator[Sentence]:
     """Every sentence of a text whose lines end in "\\n"."""
-    tokens = Tokens(text, file)
-    while tokens.position < len(text):
-        sentence = _Reader(tokens).read()
-        yield _recover(sentence, tokens) if sentence.fault else sentence
+    source = Tokens(text, file)
+    while not source.exhausted:
+        yield next_sentence(source)
+
+
+def next_sentence(source: Tokens) -> Sentence:
+    sentence = _Reader(source).read()
+    return _recover(sentence, source) if sentence.fault else sentence
 
 
 class _Reader:
@@ -60,7 +61,7 @@ class _Reader:
         self.tokens: list[Token] = []
         self.unclosed: list[Token] = []
         grammar, self.terminals = _grammar()
-        self.parser = grammar.parse_interactive()
+        self.parser: Any = grammar.parse_interactive()  # it needs only the type of a token, so it takes ours
 
     def read(self) -> Sentence:
         try:
@@ -94,7 +95,7 @@ class _Reader:
             kind, terminal = "KEYWORD", self.terminals[token.text]
         elif kind in ("WORD", "QUOTED"):
             kind = terminal = "NAME"
-        self.parser.feed_token(Token(terminal, *token[1:]))  # type: ignore[arg-type]
+        self.parser.feed_token(Token(terminal, *token[1:]))
         if sign in OPENERS:
             self.unclosed.append(token)
             limits.require_within(limits.NESTING, len(self.unclosed), "levels of nesting", token.place)
@@ -110,13 +111,13 @@ class _Reader:
         return self.terminals[word.text] in choices and not is_variable
 
     def _finish(self, first: Token, last: Token, end: Token) -> Statement:
-        statement: Statement = self.parser.feed_token(Token("$END", *end[1:]))  # type: ignore[arg-type]
+        statement: Statement = self.parser.feed_token(Token("$END", *end[1:]))
         file, line, column, _, text = first.place
         place = Place(file, line, column, min(last.end - first.start, len(text) - column + 1), text)
         if not isinstance(statement, QueryStatement):
             return replace(statement, place=place)
         said = [token for token in self.tokens if token.type not in ("COMMENT", "END")]
-        gaps = (self.source.text[a.end : b.start] for a, b in zip(said, said[1:], strict=False))
+        gaps = (self.source.text[a.end : b.start] for a, b in pairwise(said))
         text = said[0].text + "".join(
             (" " if "\n" in gap else gap) + b.text for gap, b in zip(gaps, said[1:], strict=True)
         )

@@ -28,7 +28,7 @@ RESERVED = ("if", "not", "and", "or")
 _LETTER = r"[^\x00-/:-@\[-^`{-\x7f\s→←↔⊥⫫≤≥≠−“”]"  # beyond ASCII, Python's own rule for identifiers decides
 _TOKEN = re.compile(
     rf"""[^\S\n]*+(?:
-        (?P<DAG>(?:dag|pdag|mag|pag)\s*\{{)
+        (?P<DAG>(?:c?p?dag|[mp]ag)(?:[ ]+\w+)?\s*\{{)
       | (?P<SIGN><->|->|<-|_\|\|_|[<>!=]=|\.\.|[-+*/^<>=~:,|()\[\]{{}}→←↔⊥⫫≤≥≠−])
       | (?P<END>[\n;]|\Z)
       | (?P<NUMBER>[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?(?!\.?{_LETTER}(?<!_(?=\|\|_))))
@@ -40,7 +40,7 @@ _TOKEN = re.compile(
     )""",
     re.VERBOSE,
 )
-_BRACE = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}]')
+_BRACE = re.compile(r'"(?:[^"\\]++|\\.)*+"|(?:#|//).*|[{}]')
 
 
 class Token(NamedTuple):
@@ -69,6 +69,10 @@ class Tokens:
         self.position = 0
         self._lines = text.split("\n")
         self._line = self._line_start = 0
+
+    @property
+    def exhausted(self) -> bool:
+        return self.position == len(self.text)
 
     def take(self, *, first: bool = False) -> Token:
         """The next token. Only the `first` of a statement can be a pasted graph."""

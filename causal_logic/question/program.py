@@ -8,14 +8,16 @@ from pathlib import Path
 
 from causal_logic.errors import SourceError
 from causal_logic.graph.graph import Graph
-from causal_logic.question.asking import resolve_query
-from causal_logic.question.columns import ColumnScope, data_source, derived_columns
-from causal_logic.question.declarations import declare
 from causal_logic.question.faults import Faults
 from causal_logic.question.queries import Query
-from causal_logic.question.rules import Rulebook
-from causal_logic.question.scope import Scope
-from causal_logic.question.slips import slips
+from causal_logic.question.resolution.asking import resolve_query
+from causal_logic.question.resolution.columns import ColumnScope, data_source, derived_columns
+from causal_logic.question.resolution.declarations import declare
+from causal_logic.question.resolution.rules import Rulebook
+from causal_logic.question.resolution.scope import Scope
+from causal_logic.question.resolution.slips import slips
+from causal_logic.question.resolution.structure import Structure, timeline_of
+from causal_logic.question.resolution.terms import ModelLines, ModelScope
 from causal_logic.question.statements import (
     Data,
     Derive,
@@ -28,10 +30,8 @@ from causal_logic.question.statements import (
     WorkingModel,
     only,
 )  # fmt: skip
-from causal_logic.question.structure import Structure, timeline_of
 from causal_logic.question.study import Study
-from causal_logic.question.syntax import Reference, descend
-from causal_logic.question.terms import ModelLines, ModelScope
+from causal_logic.question.syntax import Reference, descend, require_shallow
 
 
 class Program:
@@ -54,7 +54,9 @@ class Program:
         names = [node.name for node in nodes if isinstance(node, Reference)]
         faults, structure = Faults(), Structure(timeline_of(only(Time, others)))
         study = declare(statements, structure, faults)
-        structure.uses.update(name for name in names if name in structure.uses)
+        for name in names:
+            if name in structure.uses:
+                structure.uses[name] += 1
         study = replace(study, warnings=study.warnings + slips(structure.uses))
 
         self._rulebook = Rulebook(study, definitions := only(RegimeDefinition, others))
@@ -73,8 +75,7 @@ class Program:
     def resolve(self, statement: QueryStatement) -> Query:
         """Check one more query against the study."""
         try:
-            for _ in descend(statement.nodes()):
-                pass
+            require_shallow(statement.nodes())
             return resolve_query(statement, self.study, self._rulebook)
         except SourceError as fault:
             raise fault.at(statement.place) from None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Literal, TypeVar
+from typing import Literal, TypeVar, get_args
 
 from causal_logic.errors import Place
 from causal_logic.graph.graph import Graph
@@ -15,6 +15,10 @@ MarkKind = Literal[
     "binary", "categorical", "absorbing", "event", "censoring",
 ]  # fmt: skip
 
+DECLARATIONS = (
+    *get_args(MarkKind), "levels", "bounded", "missing", "position", "graph", "time", "regime", "assume", "data",
+    "derive", "model",
+)  # fmt: skip
 ESTIMAND_VERBS = ("identify", "estimate", "maximize", "minimize", "bound", "decide", "sensitivity")
 EFFECT_VERBS = ("adjust", "instruments", "paths", "frontdoor", "overview", "fisher")
 PLAIN_VERBS = ("falsify", "independencies", "equivalents", "cpdag", "projection")

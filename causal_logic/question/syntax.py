@@ -5,6 +5,7 @@ The parser makes these nodes, and so do Python's operators: `L[k - 1] < 350` is 
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
@@ -199,5 +200,28 @@ def descend(roots: Iterable[Node]) -> Iterator[Node]:
             todo.extend((part, depth + 1) for part in reversed(parts))
 
 
+def require_shallow(roots: Iterable[Node]) -> None:
+    deque(descend(roots), maxlen=0)
+
+
 def mentions(name: str, *roots: Node) -> bool:
     return any(isinstance(node, Name) and node.name == name for node in descend(roots))
+
+
+def is_range(node: Node) -> bool:
+    return isinstance(node, Subscript) and isinstance(node.args[0], Span)
+
+
+def is_literal(*indices: Node) -> bool:
+    """Whether the indices are the same at every time."""
+    return all(node.name == "last" for node in descend(indices) if isinstance(node, Name))
+
+
+def is_rule(node: Node) -> bool:
+    return isinstance(node, Operation) and node.operator in ("=", "~")
+
+
+def only_argument(call: Call) -> Node:
+    if len(call.args) != 1 or call.given:
+        raise SourceError(f"{call.function} takes one argument", call.place)
+    return call.args[0]

@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise, product
 
 from causal_logic import limits
@@ -14,10 +14,10 @@ from causal_logic.errors import Place, SourceError
 from causal_logic.formula.names import spell, split_time, timed
 from causal_logic.graph.graph import CycleError, Edge, Graph
 from causal_logic.question.notation import written
-from causal_logic.question.scope import Scope
+from causal_logic.question.resolution.scope import Scope
 from causal_logic.question.statements import Edges, Imported, Time
 from causal_logic.question.study import Study, Timeline
-from causal_logic.question.syntax import Group, Name, Node, Subscript, items, mentions
+from causal_logic.question.syntax import Name, Node, Reference, Subscript, items, mentions, require_shallow
 
 
 def timeline_of(lines: Sequence[Time]) -> Timeline | None:
@@ -41,42 +41,47 @@ class Structure:
     def __init__(self, timeline: Timeline | None) -> None:
         self.nodes: dict[str, Place | None] = {}
         self.latent: dict[str, None] = {}
-        self.uses: Counter[str] = Counter()  # how often each name is written
+        self.uses: dict[str, int] = {}  # how often each name is written
         self._timeline = timeline
         self._scope = Scope(Study(Graph(), timeline))
         self._edges: list[Edge] = []
         self._arcs: list[Edge] = []
         self._origins: list[tuple[int, Place | None]] = []  # each statement's first edge
-        self._given: Graph | None = None
+        self._given = Graph()
         self._timed = cache(timed)  # one string for each variable, however many edges it has
 
     def require_small(self, statements: Iterable[Edges]) -> None:
         """Refuse, before anything is unrolled, what would pass the limits."""
         edges, widths = 0.0, Counter[str]()
         for statement in statements:
-            if all(type(side) is Name for side in statement.sides):
+            indexed = [item for side in statement.sides for item in items(side) if isinstance(item, Subscript)]
+            if not indexed:
                 continue
-
-            def size(scope: Scope, sides: tuple[Node, ...] = statement.sides) -> int:
-                return sum(a * b for a, b in pairwise(map(scope.width, sides)))
-
-            times = self._scope.times_of(*statement.sides)
-            edges += self._scope.estimate(size, times)
+            require_shallow(indexed)
+            times = self._scope.times_of(*indexed)
+            edges += self._scope.estimate(partial(_edge_count, statement), times)
             limits.require_within(limits.EDGES, 0.99 * edges, "edges, after time is unrolled", statement.place)
-            for item in (item for side in statement.sides for item in items(side) if isinstance(item, Subscript)):
+            for item in indexed:
                 width = len(times) - 1 if mentions(self._scope.index, item) else self._scope.width(item)
                 widths[item.name] = max(widths[item.name], width)
-                limits.require_within(limits.VARIABLES, widths.total(), "variables", statement.place)
+            limits.require_within(limits.VARIABLES, widths.total(), "variables", statement.place)
 
     def draw(self, statement: Edges) -> None:
-        self._origins.append((len(self._edges), statement.place))
-        self.uses.update([self._name(item) for side in statement.sides for item in items(side)])
-        for time in self._scope.times_of(*statement.sides):
-            scope = self._scope.at(time)
-            sides = [self._introduce(side, scope) for side in statement.sides]
-            for arrow, (left, right) in zip(statement.arrows, pairwise(sides), strict=True):
-                self._join(left, arrow, right, statement.place)
-            limits.require_within(limits.VARIABLES, len(self.nodes), "variables", statement.place)
+        place, indexed = statement.place, []
+        self._origins.append((len(self._edges), place))
+        for side in statement.sides:
+            for item in items(side):
+                if not isinstance(item, Reference):
+                    raise SourceError(f"expected a variable, not {written(item)}", item.place)
+                self.uses[item.name] = self.uses.get(item.name, 0) + 1
+                if isinstance(item, Subscript):
+                    indexed.append(item)
+        for scope in map(self._scope.at, self._scope.times_of(*indexed)) if indexed else [self._scope]:
+            left, *others = [self._introduce(side, scope, place) for side in statement.sides]
+            for arrow, right in zip(statement.arrows, others, strict=True):
+                self._join(left, arrow, right, place)
+                left = right
+            limits.require_within(limits.VARIABLES, len(self.nodes), "variables", place)
 
     def include(self, statement: Imported) -> None:
         graph = self._given = statement.graph
@@ -84,6 +89,7 @@ class Structure:
         self._origins.append((len(self._edges), statement.place))
         self._edges += graph.edges
         self._arcs += graph.bidirected
+        self.uses.update(dict.fromkeys(graph.nodes, 2))  # they were not typed here, so none is a slip
         self.latent.update(dict.fromkeys(sorted(graph.latent)))
 
     def carry_forward(self, variables: Iterable[str], place: Place | None, *, ending: bool) -> None:
@@ -110,12 +116,12 @@ class Structure:
             when = {name: () if time is None else (time, series[base]) for name, (base, time) in times.items()}
             self.nodes = {name: self.nodes[name] for name in sorted(self.nodes, key=when.__getitem__)}
             timeline = replace(timeline, series=tuple(series))
-        return Study(Graph(nodes=self.nodes), timeline)
+        return Study(self._given if len(self._given.nodes) == len(self.nodes) else Graph(nodes=self.nodes), timeline)
 
     def graph(self) -> Graph:
         """The graph, which is the very object that was given if nothing has been added to it."""
         given, sizes = self._given, (len(self.nodes), len(self._edges), len(self._arcs), len(self.latent))
-        if given and sizes == (len(given.nodes), len(given.edges), len(given.bidirected), len(given.latent)):
+        if sizes == (len(given.nodes), len(given.edges), len(given.bidirected), len(given.latent)):
             return given
         try:
             return Graph(self._edges, nodes=self.nodes, bidirected=self._arcs, latent=self.latent)
@@ -125,18 +131,13 @@ class Structure:
             _, place = self._origins[bisect_right(self._origins, closing, key=lambda origin: origin[0]) - 1]
             raise error.at(place) from None
 
-    def _name(self, item: Node) -> str:
-        if not isinstance(item, Name | Subscript):
-            raise SourceError(f"expected a variable, not {written(item)}", item.place)
-        return item.name
-
-    def _introduce(self, side: Node, scope: Scope) -> list[str]:
-        if isinstance(side, Group):
-            return [name for item in side.items for name in self._introduce(item, scope)]
-        if isinstance(side, Subscript):
-            names = [self._timed(side.name, time) for time in scope.within(scope.times(side))]
-        else:
-            names = [self._name(side)]
+    def _introduce(self, side: Node, scope: Scope, place: Place | None) -> list[str]:
+        if isinstance(side, Name):
+            self.nodes.setdefault(side.name, side.place or place)
+            return [side.name]
+        if not isinstance(side, Subscript):
+            return [name for item in side.parts() for name in self._introduce(item, scope, place)]
+        names = [self._timed(side.name, time) for time in scope.within(scope.times(side))]
         self.nodes.update({name: side.place for name in names if name not in self.nodes})
         return names
 
@@ -158,3 +159,7 @@ class Structure:
                 hint = f"write {spell(series)}[{timeline.index}] in each place, or use two names"
                 message = f"{spell(series)} is used both with and without a time index"
                 raise SourceError(message, self.nodes[series] or self.nodes[name], hint)
+
+
+def _edge_count(statement: Edges, scope: Scope) -> int:
+    return sum(a * b for a, b in pairwise(map(scope.width, statement.sides)))

@@ -8,15 +8,15 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from causal_logic.errors import Place, SourceError
-from causal_logic.formula.expressions import Const, Draw, Expr, Natural, Op, Symbol, Var, substitute
+from causal_logic.formula.expressions import Const, Draw, Expr, Natural, Op, Symbol, Var, substitute, walk
 from causal_logic.formula.names import spell, spell_level
 from causal_logic.graph.graph import CycleError, Graph
 from causal_logic.question.notation import written
 from causal_logic.question.regimes import Regime, Rule
-from causal_logic.question.scope import OutsideError, Scope, UndecidedError, is_symbolic, only_argument
+from causal_logic.question.resolution.scope import OutsideError, Scope, UndecidedError
 from causal_logic.question.statements import RegimeDefinition
 from causal_logic.question.study import Study
-from causal_logic.question.syntax import Call, Node, Operation, Subscript
+from causal_logic.question.syntax import Call, Node, Operation, Subscript, is_rule, only_argument
 
 DISTRIBUTIONS = ("bernoulli", "categorical", "normal")
 
@@ -134,7 +134,8 @@ class _Rehearsal(RuleScope):
     """A rule whose parameters have no values yet. What depends on those is checked when the regime is used."""
 
     def compared(self, node: Operation, *sides: Expr) -> Expr:
-        if is_symbolic(comparison := super().compared(node, *sides)):
+        comparison = super().compared(node, *sides)
+        if {type(leaf) for leaf in walk(comparison) if not leaf.parts()} - {Const} == {Symbol}:
             raise UndecidedError("the branch is not known yet")
         return comparison
 
@@ -146,7 +147,7 @@ class Rulebook:
         self.study = study
         self.definitions = {definition.name.name: definition for definition in reversed(definitions)}
         self.treated = series_set_by(rule for definition in definitions for rule in definition.rules)
-        self._made: dict[tuple[str, tuple[Expr, ...]], Regime] = {}
+        self._made: dict[tuple[str, tuple[Const | Symbol, ...]], Regime] = {}
 
     def check(self, definition: RegimeDefinition) -> None:
         """Find the faults of a regime, whether or not a query uses it."""
@@ -169,11 +170,11 @@ class Rulebook:
         with suppress(UndecidedError):
             assemble(_rules(definition, open_scope), "", self.study.graph, definition.place)
 
-    def regime(self, name: str, arguments: tuple[Expr, ...]) -> Regime:
+    def regime(self, name: str, arguments: tuple[Const | Symbol, ...]) -> Regime:
         if (name, arguments) not in self._made:
             definition = self.definitions[name]
             bound = dict(zip((parameter.name for parameter in definition.parameters), arguments, strict=True))
-            shown = ", ".join(spell_level(a.value) if isinstance(a, Const) else a.name for a in arguments)  # type: ignore[attr-defined]
+            shown = ", ".join(spell_level(a.value) if isinstance(a, Const) else a.name for a in arguments)
             rules = _rules(definition, RuleScope(self.study, bound, self.treated))
             label = f"{spell(name)}({shown})" if arguments else spell(name)
             self._made[name, arguments] = assemble(rules, label, self.study.graph, definition.place)
@@ -193,10 +194,6 @@ def _rules(definition: RegimeDefinition, scope: RuleScope) -> Iterator[Rule]:
         except UndecidedError:
             if not isinstance(scope, _Rehearsal):
                 raise
-
-
-def is_rule(node: Node) -> bool:
-    return isinstance(node, Operation) and node.operator in ("=", "~")
 
 
 def as_rule(node: Node) -> Operation:

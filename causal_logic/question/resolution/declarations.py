@@ -15,7 +15,8 @@ from causal_logic.formula.expressions import Const
 from causal_logic.formula.names import split_time
 from causal_logic.graph.graph import Graph
 from causal_logic.question.faults import Faults
-from causal_logic.question.scope import Scope
+from causal_logic.question.resolution.scope import Scope
+from causal_logic.question.resolution.structure import Structure
 from causal_logic.question.statements import (
     Assume,
     Bounded,
@@ -28,7 +29,6 @@ from causal_logic.question.statements import (
     Statement,
     only,
 )  # fmt: skip
-from causal_logic.question.structure import Structure
 from causal_logic.question.study import Assumption, Domain, Study
 from causal_logic.question.syntax import Group, Name
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, get_args
 
 from causal_logic.errors import SourceError, suggest
 from causal_logic.formula.expressions import COMPARISONS, Const, Expr, Op, Symbol, Var, walk
@@ -13,12 +13,13 @@ from causal_logic.formula.names import spell, spell_level, spell_variable, split
 from causal_logic.question.estimands import Counterfactual, Summary
 from causal_logic.question.notation import written
 from causal_logic.question.regimes import Regime, Rule
-from causal_logic.question.rules import Rulebook, RuleScope, as_rule, assemble
-from causal_logic.question.scope import OutsideError, Scope, is_range
-from causal_logic.question.syntax import Call, Name, Node, Operation, Reference, Subscript, items
+from causal_logic.question.resolution.rules import Rulebook, RuleScope, as_rule, assemble
+from causal_logic.question.resolution.scope import OutsideError, Scope
+from causal_logic.question.syntax import Call, Name, Node, Operation, Reference, Subscript, is_range, items
 
 _SYMBOL = re.compile(r"[^\W\d_]\d*")
-_SUMMARIES: tuple[Literal["E", "P", "Var", "quantile", "hazard"], ...] = ("E", "P", "Var", "quantile", "hazard")
+SummaryKind = Literal["E", "P", "Var", "quantile", "hazard"]
+SUMMARIES: tuple[SummaryKind, ...] = get_args(SummaryKind)
 
 
 @dataclass
@@ -101,7 +102,7 @@ class WorldScope(RuleScope):
         name, fault = reference.name, super().unknown(reference)
         if self.is_variable(name) or name == self.index:
             return fault
-        if name in _SUMMARIES:
+        if name in SUMMARIES:
             return SourceError(f"{name} cannot stand inside another summary", reference.place)
         if self.level_of is None:
             return fault
@@ -138,21 +139,13 @@ class WorldScope(RuleScope):
     def regime(self, settings: Sequence[Node], node: Node, *, bare: bool = False) -> Regime:
         """What the arguments of Y(...) come to. With `bare`, as in do(A), a treatment needs no level."""
         outer = replace(self, world=Regime(), treatment="", level_of=None, in_range=False)
-        parts = [self.world] * bool(self.world.rules) + [outer._setting(setting, bare) for setting in settings]
-        if len(parts) == 1 and parts[0].name:
+        parts = [outer._setting(setting, bare) for setting in settings]
+        if len(parts) == 1 and parts[0].name and not self.world.rules:
             return parts[0]
-        name = ""
-        if any(part.name for part in parts):
-            labels = (
-                part.name or self._label(part, text) for part, text in zip(parts[::-1], settings[::-1], strict=False)
-            )
-            name = ", ".join(list(labels)[::-1])
-        return assemble((rule for part in parts for rule in part.rules), name, self.study.graph, node.place)
-
-    def _label(self, part: Regime, setting: Node) -> str:
-        if len(part.rules) == 1 and isinstance(level := part.rules[0].value, Const):
-            return f"{spell_variable(part.rules[0].treatment)}={spell_level(level.value)}"
-        return written(setting, True)
+        named = any(part.name for part in parts) and not self.world.rules
+        name = ", ".join(map(_label, parts, settings)) if named else ""
+        rules = (rule for part in (self.world, *parts) for rule in part.rules)
+        return assemble(rules, name, self.study.graph, node.place)
 
     def _setting(self, setting: Node, bare: bool) -> Regime:
         head = setting.head if isinstance(setting, Call) else setting
@@ -243,11 +236,14 @@ class WorldScope(RuleScope):
                     raise OutsideError(f"{written(node)} is {'always' if claim.value else 'never'} true", node.place)
         return found
 
-    def summary(self, node: Call | Subscript, kind: Literal["E", "P", "Var", "quantile", "hazard"]) -> Summary:
+    def summary(self, node: Call | Subscript, kind: SummaryKind) -> Summary:
         scope, args, given, share = replace(self, seen={}), list(node.args), list(node.given), 0.5
-        if kind == "quantile":
-            if len(args) + len(given) < 2 or not 0 < (share := self.real((args if args[1:] else given).pop())) < 1:
-                raise SourceError("quantile takes a value and a share between 0 and 1", node.place, "quantile(Y, 0.5)")
+        if kind == "quantile":  # the share may stand before the conditions or after them
+            share = self.real((args if args[1:] else given).pop()) if len(args) + len(given) > 1 else 0
+        if not 0 < share < 1:
+            raise SourceError(
+                "quantile takes a value and a share between 0 and 1", node.place, "as in quantile(Y, 0.5)"
+            )
         if not args or (len(args) > 1 and kind != "P"):
             raise SourceError(f"{kind} takes one expression", node.place, "conditions go after a bar: E[Y | A=1]")
         does = [part for part in given if isinstance(part, Call) and part.function == "do" and not self.knows("do")]
@@ -266,6 +262,12 @@ class WorldScope(RuleScope):
         return Summary(kind, of, tuple(conditions), share)
 
 
+def _label(part: Regime, setting: Node) -> str:
+    if not part.name and len(part.rules) == 1 and isinstance(level := part.rules[0].value, Const):
+        return f"{spell_variable(part.rules[0].treatment)}={spell_level(level.value)}"
+    return part.name or written(setting, True)
+
+
 def _is_several(node: Node) -> bool:
     return is_range(node.head if isinstance(node, Call) else node)
 
@@ -282,7 +284,7 @@ class EstimandScope(Scope):
     def values(self, node: Node) -> list[Expr]:
         if isinstance(node, Call | Subscript):
             name = node.function if isinstance(node, Call) else node.name
-            for kind in _SUMMARIES:
+            for kind in SUMMARIES:
                 if kind == name:
                     return [self.inside.summary(node, kind)]
             if name not in self.functions or isinstance(node, Subscript):
@@ -290,7 +292,7 @@ class EstimandScope(Scope):
                 if self.inside.is_variable(head.name):
                     self.read(head.name, node)
                 hint = (
-                    suggest(head.name, [*_SUMMARIES, *self.functions])
+                    suggest(head.name, [*SUMMARIES, *self.functions])
                     or "write E[...], P(...), Var[...] or quantile(...)"
                 )
                 raise SourceError(f"{spell(head.name)} is not a summary", node.place, hint)

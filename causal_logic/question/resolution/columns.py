@@ -8,7 +8,7 @@ from pathlib import Path
 from causal_logic.errors import SourceError
 from causal_logic.formula.expressions import Expr, variables
 from causal_logic.graph.graph import CycleError, Graph
-from causal_logic.question.scope import TRUTHS, OutsideError, Scope
+from causal_logic.question.resolution.scope import TRUTHS, OutsideError, Scope
 from causal_logic.question.statements import Data, Derive
 from causal_logic.question.study import DataSource
 

@@ -25,13 +25,13 @@ from causal_logic.question.queries import (
     Subject,
 )  # fmt: skip
 from causal_logic.question.regimes import Regime
-from causal_logic.question.rules import Rulebook, is_rule, series_set_by
-from causal_logic.question.scope import TRUTHS, OutsideError, Scope
+from causal_logic.question.resolution.rules import Rulebook, series_set_by
+from causal_logic.question.resolution.scope import TRUTHS, OutsideError, Scope
+from causal_logic.question.resolution.terms import ModelScope, expand, resolve_terms
+from causal_logic.question.resolution.worlds import EstimandScope, Symbols, WorldScope
 from causal_logic.question.statements import EFFECT_VERBS, ESTIMAND_VERBS, PLAIN_VERBS, VERBS, QueryStatement
 from causal_logic.question.study import Study
-from causal_logic.question.syntax import Call, Group, Name, Node, Reference, descend, items, mentions
-from causal_logic.question.terms import ModelScope, expand, resolve_terms
-from causal_logic.question.worlds import EstimandScope, Symbols, WorldScope
+from causal_logic.question.syntax import Call, Group, Name, Node, Reference, descend, is_rule, items, mentions
 
 _Member = TypeVar("_Member")
 

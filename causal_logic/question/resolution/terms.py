@@ -12,10 +12,20 @@ from causal_logic.errors import SourceError
 from causal_logic.formula.expressions import Const, Expr, Op, variables
 from causal_logic.formula.names import split_time
 from causal_logic.question.notation import written
-from causal_logic.question.scope import OutsideError, Scope, is_literal, is_range, only_argument
+from causal_logic.question.resolution.scope import OutsideError, Scope
 from causal_logic.question.statements import WorkingModel
 from causal_logic.question.study import ModelLine, Term
-from causal_logic.question.syntax import Call, Name, Node, Operation, Subscript, Value
+from causal_logic.question.syntax import (
+    Call,
+    Name,
+    Node,
+    Operation,
+    Subscript,
+    Value,
+    is_literal,
+    is_range,
+    only_argument,
+)
 
 Product = dict[str, Node]  # the factors of one term, by label
 
