@@ -12,7 +12,7 @@ from lark import Transformer, Tree, v_args
 from causal_logic.errors import Place, SourceError
 from causal_logic.language.tokens import ALIASES, Token
 from causal_logic.question import statements as said
-from causal_logic.question.resolution.folding import number
+from causal_logic.question.folding import number
 from causal_logic.question.syntax import (
     Call,
     Group,

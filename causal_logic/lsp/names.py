@@ -11,7 +11,7 @@ from causal_logic.errors import LimitError, Place, SourceError
 from causal_logic.formula.names import spell
 from causal_logic.lsp.document import Document
 from causal_logic.question import statements as said
-from causal_logic.question.resolution.worlds import SUMMARIES
+from causal_logic.question.resolution.counterfactuals import SUMMARIES
 from causal_logic.question.syntax import Call, Name, Node, Reference, Subscript, descend, items
 
 

@@ -25,10 +25,10 @@ from causal_logic.question.queries import (
     Subject,
 )  # fmt: skip
 from causal_logic.question.regimes import Regime
+from causal_logic.question.resolution.counterfactuals import EstimandScope, Symbols, WorldScope
 from causal_logic.question.resolution.rules import Rulebook, series_set_by
 from causal_logic.question.resolution.scope import TRUTHS, OutsideError, Scope
 from causal_logic.question.resolution.terms import ModelScope, expand, resolve_terms
-from causal_logic.question.resolution.worlds import EstimandScope, Symbols, WorldScope
 from causal_logic.question.statements import EFFECT_VERBS, ESTIMAND_VERBS, PLAIN_VERBS, VERBS, QueryStatement
 from causal_logic.question.study import Study
 from causal_logic.question.syntax import Call, Group, Name, Node, Reference, descend, is_rule, items, mentions

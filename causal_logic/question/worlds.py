@@ -1,0 +1,87 @@
+"""A regime laid over a graph's masks: what causes what once the treatments are assigned."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+from causal_logic.formula.expressions import Expr, Var, walk
+from causal_logic.graph.bits import Bits
+from causal_logic.graph.masks import members, step
+from causal_logic.question.estimands import Counterfactual
+from causal_logic.question.regimes import Regime, Rule
+
+AS_IT_IS = Regime()
+
+
+class World:
+    """Each treatment is split: its natural value keeps the arrows in, and its assigned value takes those out."""
+
+    def __init__(self, bits: Bits, rules: Iterable[Rule]) -> None:
+        self.bits, self.treated = bits, 0
+        self.rules: dict[int, Rule] = {}
+        self.reads: dict[int, tuple[int, int]] = {}  # the assigned and the natural values that a rule reads
+        for rule in rules:
+            self.rules[treatment := bits.index[rule.treatment]] = rule
+            self.treated |= 1 << treatment
+        for treatment, rule in self.rules.items():
+            if not rule.is_fixed:
+                inputs = bits.mask(rule.inputs)
+                self.reads[treatment] = inputs & self.treated, inputs & ~self.treated | bits.mask(rule.natural_inputs)
+
+    def causes(self, wanted: int, known: int = 0) -> tuple[int, int]:
+        """The natural values and the assigned ones that `wanted` depends on. `known` is not walked again."""
+        bits, treated = self.bits, self.treated
+        natural, assigned = known, 0
+        while wanted := wanted & ~natural:
+            start = wanted & ~treated | step(bits.parents, wanted & treated) if wanted & treated else wanted
+            seen = bits.ancestors(start, treated | natural)
+            natural |= wanted | seen & ~treated
+            fresh, wanted = seen & treated & ~assigned, 0
+            while fresh:
+                assigned |= fresh
+                reads = [self.reads[treatment] for treatment in members(fresh) if treatment in self.reads]
+                fresh = 0
+                for read_assigned, read_natural in reads:
+                    fresh |= read_assigned & ~assigned
+                    wanted |= read_natural
+        return natural, assigned
+
+    def label(self, wanted: int) -> dict[str, Rule]:
+        """The minimal label: the rules that matter to `wanted`."""
+        return {self.bits.names[t]: self.rules[t] for t in members(self.causes(wanted)[1])}
+
+
+def place_of(node: Expr) -> tuple[str, Regime]:
+    """The variable and the regime of a `Var` or a `Counterfactual`."""
+    if isinstance(node, Counterfactual):
+        return node.variable, node.regime
+    assert isinstance(node, Var)
+    return node.name, AS_IT_IS
+
+
+def leaves(*roots: Expr) -> list[Expr]:
+    """The factual and counterfactual variables of some expressions."""
+    return [node for root in roots for node in walk(root) if isinstance(node, Var | Counterfactual)]
+
+
+def common_regime(nodes: Iterable[Expr], world_of: Callable[[Regime], World]) -> Regime | None:
+    """A regime in whose one SWIG all these variables appear, or None when they lie in different worlds."""
+    wanted: dict[Regime, list[str]] = {}
+    for node in nodes:
+        variable, regime = place_of(node)
+        wanted.setdefault(regime, []).append(variable)
+    if any(isinstance(rule.value, Counterfactual) for regime in wanted for rule in regime.rules):
+        return None
+    if len(wanted) < 2:
+        return next(iter(wanted), AS_IT_IS)
+
+    def labels(regime: Regime, names: list[str]) -> dict[str, Rule]:
+        world = world_of(regime)
+        return world.label(world.bits.mask(names))
+
+    own = [labels(regime, names) for regime, names in wanted.items()]
+    union = Regime(tuple({treatment: rule for label in own for treatment, rule in label.items()}.values()))
+    for candidate in (*wanted, union):
+        if all(labels(candidate, names) == label for names, label in zip(wanted.values(), own, strict=True)):
+            return candidate
+    return None
