@@ -1,0 +1,226 @@
+"""The true value of an estimand, by summing over a structural model.
+
+Each world that the estimand mentions gets its own copy of the variables that differ there. The copies of one variable
+share its noise, and their joint chance is one factor of a sum of products.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+import opt_einsum
+
+from causal_logic.errors import DataError, LimitError, SourceError, suggest
+from causal_logic.exact.mechanisms import Mechanisms
+from causal_logic.formula import arrays
+from causal_logic.formula.arrays import Array, Index, Value
+from causal_logic.formula.expressions import Const, Draw, Expr, Natural, Op, Symbol, Var, walk
+from causal_logic.question.estimands import Counterfactual, Summary
+from causal_logic.question.regimes import Regime
+from causal_logic.question.study import Study
+
+MAX_CELLS = 100_000_000
+BATCH = "batch"
+
+Factor: TypeAlias = tuple[Array, Sequence[object]]  # an array, and a label for each axis
+
+
+@dataclass(eq=False)
+class Copy:
+    """A variable's natural value in some worlds; or, with a kernel, the value that a rule assigns to it."""
+
+    variable: str
+    inputs: tuple[Copy, ...]
+    codes: Index  # the positions of the levels that it can take
+    kernel: Array | None = None  # [each distinct input..., own level]
+
+
+class Side(NamedTuple):
+    variable: str
+    assigned: bool
+
+
+def true_value(study: Study, mechanisms: Mechanisms, estimand: Expr) -> Array:
+    """One value for each table of the batch. It is that of the whole population, with nobody lost."""
+    lost = {*study.censoring, *(name for names in study.indicators.values() for name in names)}
+
+    def lookup(leaf: Expr) -> Array:
+        if not isinstance(leaf, Summary):
+            raise _unbound(leaf)
+        if leaf.kind != "E":
+            return _summarise(Worlds(mechanisms, lost), leaf)
+        parts = ((sign, Summary("E", term, leaf.given)) for sign, term in _terms(leaf.of, 1))
+        return np.asarray(sum(sign * _summarise(Worlds(mechanisms, lost), part) for sign, part in parts))
+
+    return np.atleast_1d(arrays.numbers(estimand, lookup))
+
+
+def joint_law(mechanisms: Mechanisms, names: Iterable[str]) -> Array:
+    """The law of some variables in the world as it is, with the batch first."""
+    worlds = Worlds(mechanisms, ())
+    return worlds.law([worlds.copy(Var(name)) for name in names])
+
+
+def sum_product(factors: Iterable[Factor], keep: Sequence[object]) -> Array:
+    """Multiply the factors and sum over each label that is not kept."""
+    tables, labels = zip(*factors, strict=True)
+    symbols = {label: opt_einsum.get_symbol(i) for i, label in enumerate(dict.fromkeys(x for ls in labels for x in ls))}
+    *inputs, output = ("".join(symbols[label] for label in axes) for axes in (*labels, keep))
+    equation = f"{','.join(inputs)}->{output}"
+    path, plan = opt_einsum.contract_path(equation, *tables, optimize="greedy")
+    check_cells(int(plan.largest_intermediate))
+    return np.asarray(opt_einsum.contract(equation, *tables, optimize=path))
+
+
+def check_cells(cells: int) -> None:
+    if cells > MAX_CELLS:
+        raise LimitError(f"this needs an exact table of {cells:,} cells, and the limit is {MAX_CELLS:,}")
+
+
+class Worlds:
+    """The copies that have been asked for, with their ancestors. The variables in `lost` are set to 0."""
+
+    def __init__(self, mechanisms: Mechanisms, lost: Iterable[str]) -> None:
+        self.mechanisms = mechanisms
+        self.defaults: dict[str, Expr] = dict.fromkeys(lost, Const(0))
+        self.copies: dict[tuple[str, Expr | None, tuple[Copy, ...]], Copy] = {}
+        self.worlds: dict[Regime, dict[Side, Copy]] = {}
+
+    def copy(self, leaf: Expr) -> Copy:
+        """The copy that a `Var` or a `Counterfactual` of an estimand stands for."""
+        if not isinstance(leaf, Var | Counterfactual):
+            raise _unbound(leaf)
+        name, regime = (leaf.name, Regime()) if isinstance(leaf, Var) else (leaf.variable, leaf.regime)
+        rules = self.defaults | {rule.treatment: rule.value for rule in regime.rules}
+        world = self.worlds.setdefault(regime, {})
+        path = {Side(name, False): None}
+        while path:
+            side = next(reversed(path))
+            rule = rules[side.variable] if side.assigned else None
+            needs = [self._input(source, rules) for source in self._sources(side.variable, rule)]
+            waiting = next((need for need in needs if isinstance(need, Side) and need not in world), None)
+            if waiting in path:
+                raise SourceError(f"the rules make a cycle through {side.variable}")
+            if waiting:
+                path[waiting] = None
+            else:
+                inputs = tuple(world[need] if isinstance(need, Side) else need for need in needs)
+                world[path.popitem()[0]] = self._shared(side.variable, rule, inputs)
+        return world[Side(name, False)]
+
+    def law(self, kept: Sequence[Copy]) -> Array:
+        """The joint law of some distinct copies, with the batch first."""
+        check_cells(math.prod(len(copy.codes) for copy in kept))
+        factors = [_without_constants(factor) for factor in self._factors()]
+        constants = [(np.ones(1), [label]) for label in (BATCH, *(copy for copy in kept if len(copy.codes) == 1))]
+        return sum_product([*factors, *constants], [BATCH, *kept])
+
+    def lookup(self, leaves: Sequence[Expr], copies: Sequence[Copy]) -> arrays.Lookup:
+        """Each leaf's values, along the axis of its copy."""
+        codes = _grid(copies)
+        copy_of = dict(zip(leaves, copies, strict=True))
+
+        def values(leaf: Expr) -> Value:
+            name = copy_of[leaf].variable
+            levels = arrays.from_levels(self.mechanisms[name].levels, name)
+            return arrays.rearranged(levels, lambda array: array[codes[copy_of[leaf]]])
+
+        return values
+
+    def _sources(self, name: str, rule: Expr | None) -> Sequence[Expr]:
+        if name not in self.mechanisms:
+            raise SourceError(f"the model has no variable {name}", hint=suggest(name, self.mechanisms))
+        return _leaves(rule) if rule else [Var(parent) for parent in self.mechanisms[name].parents]
+
+    def _input(self, source: Expr, rules: dict[str, Expr]) -> Side | Copy:
+        if isinstance(source, Var | Natural):
+            return Side(source.name, isinstance(source, Var) and source.name in rules)
+        return self.copy(source)
+
+    def _shared(self, name: str, rule: Expr | None, inputs: tuple[Copy, ...]) -> Copy:
+        """Worlds in which a variable has the same inputs share one copy of it."""
+        if (key := (name, rule, inputs)) not in self.copies:
+            everything = np.arange(len(self.mechanisms[name].levels))
+            self.copies[key] = self._assign(name, rule, inputs) if rule else Copy(name, inputs, everything)
+        return self.copies[key]
+
+    def _assign(self, name: str, rule: Expr, inputs: tuple[Copy, ...]) -> Copy:
+        levels, lookup = self.mechanisms[name].levels, self.lookup(_leaves(rule), inputs)
+        if isinstance(rule, Draw):
+            chances = [arrays.density(rule, arrays.constant(level), lookup) for level in levels]
+        else:
+            chances = [arrays.numbers(Op("=", (rule, Const(level))), lookup) for level in levels]
+        kernel = np.stack(np.broadcast_arrays(*chances), axis=-1)
+        if not np.allclose(kernel.sum(-1), 1, rtol=0, atol=1e-6):
+            raise SourceError(f"{name} is assigned a value that is not among its levels, {arrays.listed(levels)}")
+        codes = np.flatnonzero(kernel.reshape(-1, len(levels)).any(axis=0))
+        return Copy(name, inputs, codes, kernel[..., codes])
+
+    def _factors(self) -> Iterator[Factor]:
+        natural: dict[str, list[Copy]] = {}
+        for copy in self.copies.values():
+            if copy.kernel is None:
+                natural.setdefault(copy.variable, []).append(copy)
+            else:
+                yield copy.kernel, [*dict.fromkeys(copy.inputs), copy]
+        for name, copies in natural.items():
+            mechanism = self.mechanisms[name]
+            codes = _grid([*(source for copy in copies for source in copy.inputs), *copies])
+            rows = [mechanism.row([codes[source] for source in copy.inputs]) for copy in copies]
+            yield mechanism.jointly(rows, [codes[copy] for copy in copies]), [BATCH, *codes]
+
+
+def _summarise(worlds: Worlds, summary: Summary) -> Array:
+    leaves = _leaves(*summary.parts())
+    copies = [worlds.copy(leaf) for leaf in leaves]
+    law, lookup = worlds.law(list(dict.fromkeys(copies))), worlds.lookup(leaves, copies)
+    outcome, met = (
+        np.broadcast_to(arrays.numbers(part, lookup), law.shape[1:]).ravel()
+        for part in (summary.of, Op("and", summary.given))
+    )
+    law = law.reshape(len(law), -1)
+    cells = (met == 1) & law.any(axis=0)
+    if not cells.any():
+        raise DataError("the condition has probability 0 in this model")
+    law, outcome = law[:, cells] / law[:, cells].sum(-1, keepdims=True), outcome[cells]
+    if summary.kind == "quantile":
+        order = np.argsort(outcome)
+        return np.asarray(outcome[order][np.argmax(law[:, order].cumsum(-1) >= summary.share - 1e-12, axis=-1)])
+    if summary.kind == "hazard":
+        raise SourceError("a hazard has no value outside msm: ask for P(...) among those at risk")
+    return np.asarray(law @ outcome**2 - (law @ outcome) ** 2 if summary.kind == "Var" else law @ outcome)
+
+
+def _terms(expression: Expr, sign: int) -> Iterator[tuple[int, Expr]]:
+    """The signed terms of a sum, whose means need fewer worlds at once."""
+    if isinstance(expression, Op) and expression.name in ("+", "-"):
+        for position, term in enumerate(expression.args):
+            yield from _terms(term, -sign if position and expression.name == "-" else sign)
+    else:
+        yield sign, expression
+
+
+def _leaves(*roots: Expr) -> tuple[Expr, ...]:
+    nodes = (node for root in roots for node in walk(root))
+    return tuple(dict.fromkeys(node for node in nodes if isinstance(node, Var | Natural | Counterfactual | Symbol)))
+
+
+def _grid(copies: Iterable[Copy]) -> dict[Copy, Index]:
+    """The codes of each distinct copy, along an axis of its own."""
+    distinct = list(dict.fromkeys(copies))
+    check_cells(math.prod(len(copy.codes) for copy in distinct))
+    return dict(zip(distinct, np.ix_(*(copy.codes for copy in distinct)), strict=True))
+
+
+def _without_constants(factor: Factor) -> Factor:
+    """Axes of length 1 link nothing, and would only mislead the search for a good order."""
+    table, labels = factor
+    return table.squeeze(), [label for label, size in zip(labels, table.shape, strict=True) if size > 1]
+
+
+def _unbound(leaf: Expr) -> SourceError:
+    return SourceError(f"{getattr(leaf, 'name', leaf)} has no value: give a level for it")

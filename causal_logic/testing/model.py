@@ -1,0 +1,112 @@
+"""A structural model in which every probability is known, so that any formula or estimator can be held to the truth."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from causal_logic.engine.model import Model, answer, parse
+from causal_logic.errors import SourceError
+from causal_logic.exact.mechanisms import Mechanisms
+from causal_logic.exact.worlds import check_cells, joint_law, true_value
+from causal_logic.formula.arrays import Array
+from causal_logic.formula.expressions import Const, Expr, Level
+from causal_logic.graph.graph import Graph
+from causal_logic.question.estimands import bind, symbols
+from causal_logic.question.study import DataSource
+from causal_logic.testing import data
+from causal_logic.testing.mechanisms import Given, build
+
+POPULATION = 10**15  # so many units that rounding the counts changes nothing, and few enough for a float to count
+
+
+@dataclass(frozen=True, eq=False)
+class ExactModel:
+    """A `Model` with a mechanism for each of its variables and hidden causes. `exact_model` makes one."""
+
+    model: Model
+    mechanisms: Mechanisms
+
+    @property
+    def observed(self) -> tuple[str, ...]:
+        return data.observed(self.model.study)
+
+    @property
+    def levels(self) -> dict[str, tuple[Level, ...]]:
+        """The levels of each variable, hidden ones too, in the order of its axis."""
+        return {name: mechanism.levels for name, mechanism in self.mechanisms.items()}
+
+    def truth(self, estimand: str | Expr, /, **values: Level) -> float:
+        """The value in the whole population, with nobody lost. `values` gives the symbolic levels and the time."""
+        subject = self._resolve(estimand, values) if isinstance(estimand, str) else estimand
+        levels: dict[Expr, Expr] = {s: Const(values[s.name]) for s in symbols(subject) if s.name in values}
+        return float(true_value(self.model.study, self.mechanisms, bind(subject, levels))[0])
+
+    def joint(self, *names: str) -> Array:
+        """The law of these variables, hidden or not, in the whole population, with an axis for each."""
+        return np.asarray(joint_law(self.mechanisms, names)[0])
+
+    def law(self) -> Array:
+        """The law of the data, with an axis for each of `observed`. A variable with gaps has them as one more level."""
+        codes, chances = self._rows
+        shape = [len(self.mechanisms[name].levels) + (data.GAP in column) for name, column in codes.items()]
+        check_cells(math.prod(shape))
+        law = np.zeros(shape)
+        law[tuple(codes.values())] = chances
+        return law
+
+    def table(self) -> data.Columns:
+        """The law of the data as a wide table. Its counts are in the `data` line's column, or else in `count`."""
+        codes, chances = self._rows
+        if self._count in codes:
+            raise SourceError(f"a variable is called {self._count}: name another column, as in `data count n`")
+        return data.wide(self.mechanisms, codes) | {self._count: np.rint(chances * POPULATION).clip(1).astype(np.int64)}
+
+    def sample(self, size: int, seed: int = 0, *, long: bool = False) -> data.Columns:
+        """The data of `size` units, with one row for each unit, or with `long` for each unit and time."""
+        study = self.model.study
+        codes = data.sampled_rows(study, self.mechanisms, size, np.random.default_rng(seed))
+        return data.long(study, self.mechanisms, codes) if long else data.wide(self.mechanisms, codes)
+
+    def query(self, query: str) -> Any:
+        """The engine's answer when its data are `table()`, whatever the model's own `data` line says."""
+        context = self.model.context(self.table())
+        study = replace(context.study, source=DataSource(count=self._count), derived={})
+        return answer(self.model.resolve(query), replace(context, study=study))
+
+    @cached_property
+    def _rows(self) -> tuple[data.Codes, Array]:
+        return data.exact_rows(self.model.study, self.mechanisms)
+
+    @property
+    def _count(self) -> str:
+        return self.model.study.source.count or "count"
+
+    def _resolve(self, estimand: str, values: Mapping[str, Level]) -> Expr:
+        cases = self.model.resolve(f"identify {estimand}").cases
+        for case in cases:
+            if case.at.items() <= values.items() and isinstance(case.subject, Expr):
+                return case.subject
+        example = ", ".join(f"{name}={level!r}" for name, level in cases[-1].at.items())
+        raise SourceError(f"{estimand} has several values: choose one, as with {example}")
+
+
+def exact_model(
+    source: Model | Graph | str,
+    seed: int = 0,
+    *,
+    levels: int | Mapping[str, int] = 2,
+    tables: Mapping[str, Given] | None = None,
+) -> ExactModel:
+    """A model of a graph, of a `Model` or of `.cg` text.
+
+    A variable in `tables` has the mechanism given there. Any other gets a random one, in which every level is
+    possible unless a declaration rules it out. `levels` says how many a variable has where none are declared.
+    """
+    model = parse(source) if isinstance(source, str) else source if isinstance(source, Model) else Model(source)
+    return ExactModel(model, build(model.study, seed, levels, tables or {}))
