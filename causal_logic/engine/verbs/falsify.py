@@ -1,0 +1,34 @@
+"""`falsify`: test what the graph implies against the table."""
+
+from __future__ import annotations
+
+from causal_logic.engine.context import Context
+from causal_logic.engine.signature import Signature, between, one_of, whole
+from causal_logic.question.queries import Query
+from causal_logic.results.hypotheses import FalsifyResult, Implication
+
+SIGNATURE = Signature(
+    options={"level": between(0.95, 0, 1), "limit": whole(None, 1), "ends": one_of("declared", "independent")}
+)
+
+
+def answer(query: Query, context: Context) -> FalsifyResult:
+    from causal_logic.estimation.hypotheses.implications import examine, holm
+
+    settings = SIGNATURE.settings(query)
+    table = context.table(independent_ends=settings["ends"] == "independent")
+    findings = examine(table, settings["limit"])
+    adjusted = holm([test.p_value for test in findings.tests])
+    tests = tuple(
+        Implication(**test._asdict(), adjusted_p_value=p_value, rejected=p_value < 1 - settings["level"])
+        for test, p_value in zip(findings.tests, adjusted, strict=True)
+    )
+    return FalsifyResult(
+        rejected=any(test.rejected for test in tests),
+        tests=tests,
+        untested=tuple(findings.untested),
+        complete=findings.complete,
+        level=settings["level"],
+        n=table.n,
+        warnings=() if findings.complete else ("the graph implies more than was tested: raise `with limit=`",),
+    )

@@ -1,0 +1,1 @@
+"""Tests of the sharp null, and of what a graph implies."""

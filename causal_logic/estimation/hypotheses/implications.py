@@ -1,0 +1,135 @@
+"""What a graph implies of a table, each with its test."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from causal_logic.errors import LimitError, SourceError
+from causal_logic.estimation.hypotheses.independence import Tester
+from causal_logic.estimation.partial.counting import count
+from causal_logic.estimation.partial.fitting import fit
+from causal_logic.estimation.partial.values import SeenValues, seen_values
+from causal_logic.estimation.tables.table import Table
+from causal_logic.formula.expressions import Const, Expr, Op
+from causal_logic.graph.analysis import independencies
+from causal_logic.graph.masks import members
+from causal_logic.graph.projection import project
+from causal_logic.graph.separation import d_separated
+from causal_logic.identification.bounds.design import design
+from causal_logic.identification.bounds.plan import gates_of, make_plan, subject_of
+from causal_logic.question.estimands import Counterfactual, Summary
+from causal_logic.question.regimes import Regime, Rule
+from causal_logic.question.study import Study
+
+_PAIRS = 100  # of a treatment and an outcome, whose instruments are tried
+
+
+class Test(NamedTuple):
+    claim: str
+    kind: str
+    left: str
+    right: str
+    given: tuple[str, ...]
+    statistic: float
+    p_value: float
+    points_to: tuple[str, ...]
+
+
+@dataclass
+class Findings:
+    tests: list[Test] = field(default_factory=list)
+    untested: list[str] = field(default_factory=list)
+    complete: bool = True
+
+
+def examine(table: Table, limit: int | None) -> Findings:
+    findings = Findings()
+    _independences(table, findings, limit)
+    pairs = list(islice(_pairs(table.study), _PAIRS + 1))
+    findings.complete &= len(pairs) <= _PAIRS
+    values = seen_values(table)
+    for treatment, outcome in pairs[:_PAIRS]:
+        _inequalities(values, findings, treatment, outcome)
+    return findings
+
+
+def holm(p_values: list[float]) -> list[float]:
+    order = np.argsort(p_values, kind="stable")
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.maximum.accumulate(np.array(p_values)[order] * np.arange(len(order), 0, -1))
+    return [min(1.0, value) for value in adjusted.tolist()]
+
+
+def _independences(table: Table, findings: Findings, limit: int | None) -> None:
+    study, tester = table.study, Tester(table)
+    claims, findings.complete = independencies(study.graph).take(limit)
+    for claim in claims:
+        x, y, given = claim
+        fixed = {*study.selected, *(gate for name in (x, y, *given) for gate in gates_of(study, name))}
+        if fixed & {x, y} or (fixed and not d_separated(study.graph, x, y, fixed.union(given))):
+            findings.untested.append(f"{claim}: it need not hold among the units that are recorded")
+        elif found := tester.test(x, y, [name for name in given if name not in study.selected]):
+            findings.tests.append(Test(str(claim), "independence", x, y, given, *found, _edges(study, x, y)))
+        else:
+            findings.untested.append(f"{claim}: the data leave too little variation")
+
+
+def _edges(study: Study, x: str, y: str) -> tuple[str, ...]:
+    """The edges between two variables that would make no cycle."""
+    arrows = (f"{a} -> {b}" for a, b in ((x, y), (y, x)) if a not in study.graph.descendants(b))
+    return *arrows, f"{x} <-> {y}"
+
+
+def _pairs(study: Study) -> Iterator[tuple[str, str]]:
+    """Each cause and effect that are tied by hidden causes, or by `monotone`."""
+    bits = project(study.graph.bits, study.graph.bits.latent)
+    assumed = [(rule.cause, rule.effect) for rule in study.assumptions if rule.kind == "monotone"]
+    yield from (pair for pair in dict.fromkeys(assumed) if study.graph.latent.isdisjoint(pair))
+    for v in members(bits.confounded):
+        causes = bits.district(1 << v, bits.everything) & bits.ancestors(1 << v) & ~(1 << v)
+        yield from (pair for cause in bits.names_of(causes) if (pair := (cause, bits.names[v])) not in assumed)
+
+
+def _inequalities(values: SeenValues, findings: Findings, treatment: str, outcome: str) -> None:
+    """One test for each instrument alone, so that a failure can be laid at its door."""
+    study = values.study
+    try:
+        estimand = _any_estimand(values, treatment, outcome)
+        subject = subject_of(study, estimand)
+        plan = make_plan(study, subject)
+    except SourceError:  # a selected sample has no inequalities
+        return
+    others = {*plan.instruments, *plan.inputs}
+    for instrument in [treatment] if treatment in plan.instruments else plan.instruments:
+        name = f"the inequalities of {instrument} as an instrument for {treatment} -> {outcome}"
+        try:
+            program = design(values, estimand, without=others - {instrument}).program
+        except (SourceError, LimitError) as error:
+            findings.untested.append(f"{name}: {error.args[0]}")
+            continue
+        assumed = tuple(f"a failure of monotone {a} -> {b}" for a, b in sorted(program.plan.monotone))
+        if instrument not in program.plan.instruments:
+            findings.untested.append(f"{name}: it needs covariates that have few values and are always recorded")
+        elif instrument != treatment or assumed:
+            found = fit(program, count(values.table, program))
+            claim = name if instrument != treatment else f"monotone {treatment} -> {outcome}"
+            edges = _edges(study, instrument, outcome)[-1 if instrument == treatment else 0 :]
+            strata = program.plan.strata
+            findings.tests.append(
+                Test(claim, "inequality", instrument, outcome, strata, found.statistic, found.p_value, edges + assumed)
+            )
+
+
+def _any_estimand(values: SeenValues, treatment: str, outcome: str) -> Expr:
+    """Every estimand of the pair has the same constraints. This one shows a numeric outcome in quarters."""
+    level = Const((values.seen(treatment) or (0,))[0])
+    result = Counterfactual(outcome, Regime((Rule(treatment, level),)))
+    if levels := values.levels(outcome):
+        return Summary("P", Op("=", (result, Const(levels[0]))))
+    cuts = values.quantiles(outcome, 4)
+    return Summary("E", Op("+", tuple(Op(">" if cut.strict else ">=", (result, Const(cut.at))) for cut in cuts)))

@@ -1,0 +1,173 @@
+"""Fisher's randomisation test.
+
+Under the sharp null the outcomes are fixed, and every choice of who is treated within a stratum is as likely as any
+other. Each statistic is built up by going through the distinct outcomes in order and seeing how many of the units with
+each are treated. The same walk gives the observed value, the exact distribution (following every choice, and merging
+those that agree so far), and the simulated one (following random choices). Counts are never expanded.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammaln
+
+from causal_logic.formula.arrays import Array, Index, Mask
+from causal_logic.limits import require_within
+
+STATISTICS = ("mean", "median", "rank", "ks")
+_SAME, _TIED = 1e-13, 1e-11  # relative gaps within which values merge, and count as equally extreme
+_STEPS = 20  # the exact walk gives up once its remaining work passes this many times the limit
+_MOST_UNITS = 999_999_999  # that numpy draws from
+
+
+class Law(NamedTuple):
+    values: Array
+    chances: Array
+
+
+class Outcome(NamedTuple):
+    statistic: float
+    p_value: float
+    exact: bool
+
+
+@dataclass(frozen=True)
+class Stratum:
+    """The distinct outcomes in order, with how many units have each, and how many of those are treated."""
+
+    outcomes: Array
+    units: Array
+    treated: Array
+    statistic: str
+    tail: str
+
+    @cached_property
+    def sizes(self) -> tuple[float, float]:
+        """Of the treated and of the controls."""
+        return float(self.treated.sum()), float((self.units - self.treated).sum())
+
+    @cached_property
+    def passed(self) -> Array:
+        return np.cumsum(self.units) - self.units
+
+    @cached_property
+    def scores(self) -> Array:
+        raw = self.passed + (self.units + 1) / 2 if self.statistic == "rank" else self.outcomes
+        return np.asarray(raw - raw @ self.units / self.units.sum())
+
+    def step(self, place: int, value: Array, before: Array, taken: Array) -> Array:
+        """The statistic once `taken` of the units at `place` are treated, after `before` of those below."""
+        treated, controls = self.sizes
+        if self.statistic in ("mean", "rank"):  # scores add up to 0, so the treated's sum gives the controls'
+            return value + taken * float(self.scores[place] * (1 / treated + 1 / controls))
+        start, stop, after = self.passed[place], self.passed[place] + self.units[place], before + taken
+        if self.statistic == "median":
+            middles = _middle(treated, before, after) - _middle(controls, start - before, stop - after)
+            return value + middles * float(self.scores[place])
+        gap = stop / controls - after * (1 / treated + 1 / controls)  # positive where the treated lie higher
+        return (
+            np.minimum(value, gap)
+            if self.tail == "lower"
+            else np.maximum(value, gap if self.tail == "upper" else abs(gap))
+        )
+
+    def observed(self) -> float:
+        value = before = np.zeros(1)
+        for place, taken in enumerate(self.treated[:, None]):
+            value, before = self.step(place, value, before, taken), before + taken
+        return float(value[0])
+
+    def exact(self, grain: float, limit: int) -> Law | None:
+        value, before, chances = np.zeros(1), np.zeros(1), np.ones(1)
+        for place, (units, later) in enumerate(self._remaining()):
+            wanted = self.sizes[0] - before
+            least = np.maximum(wanted - later, 0)
+            choices = (np.minimum(wanted, units) - least + 1).astype(np.intp)
+            if choices.sum() * max(_STEPS, len(self.units) - place) > _STEPS * limit:
+                return None
+            own = np.repeat(np.arange(len(choices)), choices)
+            taken = np.arange(len(own)) + (least + choices - np.cumsum(choices))[own]
+            ways = _log_choose(units, taken) + _log_choose(later, wanted[own] - taken)
+            chances = chances[own] * np.exp(ways - _log_choose(units + later, wanted)[own])
+            value, before = self.step(place, value[own], before[own], taken), before[own] + taken
+            first, chances = _merged(before + 1j * np.round(value / grain), chances)
+            value, before = value[first], before[first]
+        return Law(value, chances)
+
+    def simulated(self, draws: int, random: np.random.Generator) -> Array:
+        require_within(_MOST_UNITS, sum(self.sizes), "units in one stratum to draw assignments from")
+        value, before = np.zeros(draws), np.zeros(draws)
+        for place, (units, later) in enumerate(self._remaining()):
+            if units == 1:
+                taken = (random.random(draws) * (later + 1) + before < self.sizes[0]).astype(float)
+            else:
+                taken = random.hypergeometric(int(units), int(later), (self.sizes[0] - before).astype(int)).astype(
+                    float
+                )
+            value = self.step(place, value, before, taken)
+            before += taken
+        return value
+
+    def _remaining(self) -> Iterator[tuple[float, float]]:
+        """For each outcome, the units that have it and those that have a higher one."""
+        return zip(self.units.tolist(), (sum(self.sizes) - self.passed - self.units).tolist(), strict=True)
+
+
+def strata_of(groups: Index, outcomes: Array, treated: Mask, units: Array, statistic: str, tail: str) -> list[Stratum]:
+    """The strata that hold both arms. The others could not have been assigned otherwise."""
+    keys, place = np.unique(groups + 1j * outcomes, return_inverse=True)
+    starts = np.flatnonzero(np.diff(keys.real)) + 1
+    columns = (
+        np.split(column, starts)
+        for column in (keys.imag, np.bincount(place, units), np.bincount(place, units * treated))
+    )
+    strata = (Stratum(values, every, some, statistic, tail) for values, every, some in zip(*columns, strict=True))
+    return [stratum for stratum in strata if all(stratum.sizes)]
+
+
+def randomisation_test(strata: Sequence[Stratum], draws: int, seed: int, limit: int) -> Outcome:
+    """The statistic is the strata's own, averaged by their sizes. `limit` caps the values that are held at once."""
+    sizes = np.array([sum(stratum.sizes) for stratum in strata])
+    shares = list(zip((sizes / sizes.sum()).tolist(), strata, strict=True))
+    scale = 1.0 if strata[0].statistic == "ks" else max(float(np.ptp(stratum.scores)) for stratum in strata) or 1.0
+    observed = sum(share * stratum.observed() for share, stratum in shares)
+    law = exact = _exact(shares, _SAME * scale, limit)
+    if law is None:  # the observed assignment counts as one more draw, which keeps the test's size
+        random = np.random.default_rng(seed)
+        values = sum(share * stratum.simulated(draws, random) for share, stratum in shares)
+        law = Law(np.append(values, observed), np.ones(draws + 1))
+    excess = {"both": abs(law.values) - abs(observed), "upper": law.values - observed, "lower": observed - law.values}
+    extreme = law.chances[excess[strata[0].tail] >= -_TIED * scale].sum() / law.chances.sum()
+    return Outcome(observed if abs(observed) > _SAME * scale else 0.0, min(1.0, float(extreme)), exact is not None)
+
+
+def _exact(shares: Sequence[tuple[float, Stratum]], grain: float, limit: int) -> Law | None:
+    law = Law(np.zeros(1), np.ones(1))
+    for place, (share, stratum) in enumerate(shares):
+        own = stratum.exact(grain, limit)
+        if own is None or len(law.values) * len(own.values) * max(_STEPS, len(shares) - place) > _STEPS * limit:
+            return None
+        values = np.add.outer(law.values, share * own.values).ravel()
+        first, chances = _merged(np.round(values / grain), np.outer(law.chances, own.chances).ravel())
+        law = Law(values[first], chances)
+    return law
+
+
+def _merged(keys: np.ndarray, chances: Array) -> tuple[Index, Array]:
+    _, first, group = np.unique(keys, return_index=True, return_inverse=True)
+    return first, np.bincount(group, chances).astype(float)
+
+
+def _middle(size: float, before: Array, after: Array) -> Array:
+    """The share of an arm's median that its units after `before` and up to `after` supply."""
+    low, high = (size + 1) // 2, size // 2 + 1
+    return np.asarray(((before < low) & (low <= after)) * 0.5 + ((before < high) & (high <= after)) * 0.5)
+
+
+def _log_choose(size: float, taken: Array) -> Array:
+    return np.asarray(gammaln(size + 1) - gammaln(taken + 1) - gammaln(size - taken + 1))

@@ -1,0 +1,64 @@
+"""A table as the units that a trial randomised."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from causal_logic.errors import DataError
+from causal_logic.estimation.plugin.grouping import grouping
+from causal_logic.estimation.tables.table import Table
+from causal_logic.formula.arrays import Array, Index, Mask, Text, as_numbers, level_at
+from causal_logic.formula.expressions import Level
+
+
+class Trial(NamedTuple):
+    groups: Index
+    outcomes: Array
+    treated: Mask
+    units: Array
+    arms: tuple[Level, Level]  # the control level and the treated one
+    n: int
+    notes: tuple[str, ...]
+
+
+def trial_of(table: Table, treatment: str, outcome: str, strata: Sequence[str]) -> Trial:
+    """The rows where all is recorded. The higher of the treatment's two levels counts as treated."""
+    rows = recorded_rows(table, (treatment, outcome, *strata))
+    assigned, outcomes = _ordered(table, treatment)[rows], _ordered(table, outcome)[rows]
+    levels, first = np.unique(assigned, return_index=True)
+    arms = [level for row in rows[first[:2]] if (level := level_at(table.column(treatment).value, row)) is not None]
+    if len(levels) != 2:
+        raise DataError(f"Fisher's test compares two arms, but {treatment} has {len(levels):,} in these data")
+    groups = grouping([table.column(name).values[rows] for name in strata], len(rows)).ids
+    units = np.ones(len(rows)) if table.counts is None else table.counts[rows]
+    notes = () if table.weights is None else ("the test is about these very units, so it ignores the sampling weights",)
+    trial = Trial(groups, outcomes, assigned == levels[1], units, (arms[0], arms[1]), round(units.sum()), notes)
+    return trial if table.clusters is None else _clustered(trial, table.clusters[rows])
+
+
+def recorded_rows(table: Table, names: Iterable[str]) -> Index:
+    return np.flatnonzero(~np.any([np.isnan(table.column(name).values) for name in names], axis=0))
+
+
+def _ordered(table: Table, name: str) -> Array:
+    """Numbers as they are, and two text levels as 0 and 1, in their declared order if they have one."""
+    value = table.column(name).value
+    if isinstance(value, Text) and len(value.levels) <= 2:
+        return value.recoded(table.study.levels.get(name, value.levels))
+    return as_numbers(value)
+
+
+def _clustered(trial: Trial, clusters: Index) -> Trial:
+    """Clusters that each lie in one arm were randomised whole. Otherwise units were, and the clusters are strata."""
+    _, first, own = np.unique(clusters, return_index=True, return_inverse=True)
+    if (trial.treated != trial.treated[first][own]).any():
+        groups = grouping([trial.groups.astype(float), own.astype(float)], len(own)).ids
+        return trial._replace(groups=groups, notes=(*trial.notes, "treatment is reassigned within each cluster"))
+    if (trial.groups != trial.groups[first][own]).any():
+        raise DataError("whole clusters were treated, but some span several strata: adjust for their own traits only")
+    means = np.bincount(own, trial.units * trial.outcomes) / np.bincount(own, trial.units)
+    notes = (*trial.notes, "whole clusters are reassigned, each with its mean outcome")
+    return Trial(trial.groups[first], means, trial.treated[first], np.ones(len(first)), trial.arms, trial.n, notes)

@@ -1,0 +1,95 @@
+"""Bounds as numbers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+
+from causal_logic.errors import DataError
+from causal_logic.estimation.partial.counting import count
+from causal_logic.estimation.partial.fitting import Fit, fit
+from causal_logic.estimation.partial.intervals import Sampling
+from causal_logic.estimation.tables.table import Table
+from causal_logic.formula.arrays import numbers
+from causal_logic.formula.expressions import Const, Level
+from causal_logic.identification.bounds.design import Design
+from causal_logic.identification.bounds.plan import Plan
+from causal_logic.identification.bounds.program import Costs
+from causal_logic.identification.bounds.quotients import Ends, span
+from causal_logic.identification.bounds.solving import Law, Optimum, least
+
+CONTRADICTION = 0.01  # a sample that breaks the inequalities with a smaller p-value is refused
+
+Interval = tuple[float, float]
+
+
+class Bounds:
+    """A design's program at one table."""
+
+    def __init__(self, table: Table, design: Design) -> None:
+        self.design, self.program = design, design.program
+        self.counts = count(table, self.program)
+        self.fit = fit(self.program, self.counts)
+        self.warnings = (*design.notes, *_strain(self.program.plan, self.fit))
+
+    def ends(self) -> Interval:
+        return self._combined([optimum.value for optimum in self._optima])
+
+    def ends_within(self, stratum: Mapping[str, Level]) -> Interval:
+        """The bounds among the units with these values of some strata or instruments."""
+        law, plan = self.fit.law, self.program.plan
+        codes = {name: self.program.scales[name].levels.index(level) for name, level in stratum.items()}
+        shares = law.shares * [arm | codes == codes | arm for arm in self.program.points(plan.instruments)]
+        for name, own in zip(plan.strata, self.counts.strata.T, strict=True):
+            shares[own != codes.get(name, own)] = 0
+        kept = shares.any(axis=1)
+        optima = self._solved(Law(law.named[kept], shares[kept] / shares.sum(), law.cells[kept]))
+        return self._combined([optimum.value for optimum in optima])
+
+    def interval(self, level: float, draws: int, seed: int) -> Interval:
+        """Each end of each quotient has an equal share of the risk, so the whole of the bounds is covered."""
+        sampling = Sampling(self.program, self.counts, self.fit, draws, seed)
+        margins = sampling.margins(self._optima, (1 - level) / len(self._optima))
+        return self._combined([optimum.value - margin for optimum, margin in zip(self._optima, margins, strict=True)])
+
+    @cached_property
+    def _optima(self) -> list[Optimum]:
+        return self._solved(self.fit.law)
+
+    def _solved(self, law: Law) -> list[Optimum]:
+        """For each quotient, its least value and that of its negative."""
+        every = self.program.costs.values()
+        return [least(self.program, Costs(sign * top, bottom), law) for top, bottom in every for sign in (1, -1)]
+
+    def _combined(self, values: list[float]) -> Interval:
+        """The estimand's ends from its quotients', each kept to the values that it can take."""
+        known = {}
+        for (quotient, costs), lower, negated in zip(
+            self.program.costs.items(), values[::2], values[1::2], strict=True
+        ):
+            low, high = costs.range()
+            lower, upper = sorted(np.clip((lower, -negated), low, high).tolist())
+            known[quotient] = Ends(Const(lower), Const(upper), low >= 0)
+        ends = span(self.design.estimand, known)
+        lower, upper = (float(numbers(end, lambda _: np.array(np.nan))) + 0.0 for end in ends[:2])
+        return -math.inf if math.isnan(lower) else lower, math.inf if math.isnan(upper) else upper
+
+
+def _strain(plan: Plan, fitted: Fit) -> tuple[str, ...]:
+    """Refuse a sample that contradicts the model, and warn of one that may only have strayed from it."""
+    if not fitted.statistic:
+        return ()
+    broken = f"the instrumental inequalities of {', '.join(plan.instruments)}"
+    broken += "".join(f", with monotone {cause} -> {effect}" for cause, effect in sorted(plan.monotone))
+    if fitted.p_value < CONTRADICTION:
+        raise DataError(
+            f"the data contradict the graph: they break {broken}, beyond sampling error (p = {fitted.p_value:.2g}). "
+            f"No model of it has {fitted.excess}. `falsify` says which edges may be missing"
+        )
+    return (
+        f"the sample breaks {broken}, but within sampling error (p = {fitted.p_value:.2g}). The bounds are those of "
+        "the nearest law that meets them, and may be too narrow: rely on the confidence interval",
+    )

@@ -1,0 +1,133 @@
+"""A table reduced to the cells of a program, with their sampling covariance."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial, reduce
+from operator import add
+
+import numpy as np
+from scipy import sparse
+
+from causal_logic.errors import DataError
+from causal_logic.estimation.tables.table import Table
+from causal_logic.formula import arrays
+from causal_logic.formula.arrays import Array, Index
+from causal_logic.identification.bounds.program import GAP, Program
+from causal_logic.identification.bounds.scales import Scale
+from causal_logic.identification.bounds.solving import Law
+from causal_logic.limits import require_within
+
+_CELLS = 10_000_000
+
+
+@dataclass(frozen=True)
+class Counts:
+    """The strata that occur. `covariance` is that of `mass`, flattened."""
+
+    strata: Index  # by stratum and variable: the position in its scale
+    named: Index
+    mass: Array  # by stratum, arm and cell
+    units: Array  # by stratum and arm
+    covariance: sparse.csr_array
+    clusters: int
+
+    @cached_property
+    def law(self) -> Law:
+        totals = self.mass.sum(-1)
+        return Law(self.named, totals / totals.sum(), self.mass / np.where(totals > 0, totals, 1)[..., None])
+
+    def block(self, start: int, stop: int) -> Array:
+        """The covariance of a run of strata."""
+        rows = slice(start * self.mass[0].size, stop * self.mass[0].size)
+        return np.asarray(self.covariance[rows, rows].toarray())
+
+    def effective(self, stratum: int) -> Array:
+        """By arm: how many independent, unweighted units would be as precise, after Rao and Scott."""
+        cells, totals = self.law.cells[stratum], self.mass[stratum].sum(-1)
+        blocks = np.einsum("acad->acd", self.block(stratum, stratum + 1).reshape(*cells.shape, *cells.shape))
+        centring = np.identity(cells.shape[1]) - cells[:, :, None]
+        spread = np.einsum("ace,aef,acf->a", centring, blocks, centring)
+        with np.errstate(all="ignore"):
+            sizes = totals**2 * (cells * (1 - cells)).sum(-1) / spread
+        return np.where(sizes > 0, np.minimum(sizes, self.units[stratum]), self.units[stratum])
+
+
+def count(table: Table, program: Program) -> Counts:
+    plan, rows = program.plan, math.prod(program.shape)
+    sizes = program.sizes(plan.strata)
+    require_within(_CELLS, math.prod(sizes) * rows, f"cells in the strata of {', '.join(plan.strata)}")
+    parts = zip(*table.map(partial(_count_part, program)), strict=True)
+    mass, units, moments = (reduce(add, part) for part in parts)
+    found = np.flatnonzero(mass.reshape(-1, rows).sum(1))
+    kept = (found[:, None] * rows + np.arange(rows)).ravel()
+    moments = moments[:, kept]
+    covariance = moments.T @ moments if table.cluster_count else moments[kept]
+    strata = np.array(np.unravel_index(found, sizes) if sizes else (), np.intp).reshape(-1, len(found)).T
+    named = _flat([strata[:, plan.strata.index(name)] for name in plan.named], program.sizes(plan.named), len(found))
+    shape = (len(found), *program.shape)
+    return Counts(
+        strata,
+        named,
+        mass[kept].reshape(shape),
+        units[kept].reshape(shape).sum(-1),
+        sparse.csr_array(covariance),
+        table.cluster_count,
+    )
+
+
+def _count_part(program: Program, part: Table) -> tuple[Array, Array, sparse.csr_array]:
+    """The mass and the units in each cell; and each cluster's mass there, or with no clusters the covariance."""
+    context = (*program.plan.strata, *program.plan.instruments)
+    sizes, cells = program.sizes(context), len(program.cells)
+    arms = _flat([_codes(part, name, program.scales[name]) for name in context], sizes, part.size)
+    found, chances = zip(*_cells(part, program), strict=True)
+    places = (np.tile(np.arange(part.size), len(found)), (arms * cells + np.array(found)).ravel())
+    shares = sparse.csr_array((np.concatenate(chances), places), (part.size, math.prod(sizes) * cells))
+    units = np.ones(part.size) if part.counts is None else part.counts
+    if part.clusters is None:
+        moments = shares.T @ sparse.diags_array(part.mass**2 / units) @ shares
+    else:
+        members = (part.mass, (part.clusters, np.arange(part.size)))
+        moments = sparse.csr_array(members, (part.cluster_count, part.size)) @ shares
+    return part.mass @ shares, units @ shares, sparse.csr_array(moments)
+
+
+def _cells(part: Table, program: Program) -> Iterator[tuple[Index, Array]]:
+    """Each row's cell. A value between the ends of its range is shared between the two, so there may be several."""
+    names = list(program.plan.inputs)
+    sizes = [size + 1 for size in program.sizes(names)]
+    known = _flat(list(program.cells.T - GAP), sizes, len(program.cells))
+    ways: list[tuple[list[Index], Array]] = [([], np.ones(part.size))]
+    for name in names:
+        options = _shares(part, name, program.scales[name])
+        ways = [([*codes, code - GAP], chance * share) for codes, chance in ways for code, share in options]
+    for codes, chance in ways:
+        keys = _flat(codes, sizes, part.size)
+        found = np.searchsorted(known, keys).clip(max=len(known) - 1)
+        for row in np.flatnonzero(known[found] != keys)[:1].tolist():
+            raise DataError(f"{part.row_name(row)} has {part.stratum(names, row)}, which the declarations rule out")
+        yield found, chance
+
+
+def _shares(part: Table, name: str, scale: Scale) -> list[tuple[Index, Array]]:
+    if scale.kind != "ends":
+        return [(_codes(part, name, scale), np.ones(()))]
+    values, (low, high) = part.column(name).values, map(float, scale.levels)
+    upper = np.nan_to_num((values - low) / (high - low))
+    return [(np.where(np.isnan(values), GAP, end), share) for end, share in enumerate((1 - upper, upper))]
+
+
+def _codes(part: Table, name: str, scale: Scale) -> Index:
+    value = part.column(name).value
+    if isinstance(value, arrays.Text):
+        codes = value.recoded(scale.levels)
+    else:
+        codes = np.where(np.isnan(value), value, np.searchsorted(np.array(scale.levels, float), value, "right") - 1)
+    return np.nan_to_num(codes, nan=GAP).astype(np.intp)
+
+
+def _flat(codes: list[Index], sizes: list[int], length: int) -> Index:
+    return np.asarray(np.ravel_multi_index(codes, sizes)) if codes else np.zeros(length, np.intp)

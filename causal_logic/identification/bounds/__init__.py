@@ -1,0 +1,9 @@
+"""Bounds by a linear program over response types.
+
+A unit's response type says what each variable would be at each value of its causes. The observed law is linear in
+the shares of the types, and so is the estimand, so its least and greatest values solve two linear programs.
+
+`plan` reads from the graph which variables have types, `sharpness` says whether the program loses anything,
+`quotients` takes the estimand apart, and `responses` and `program` write the program down. `solving` gives its value
+at a law, and `vertices` and `symbolic` its value as a formula.
+"""

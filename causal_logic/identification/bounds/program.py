@@ -1,0 +1,134 @@
+"""The linear program of one estimand: what each response type shows in each arm, and what it adds to each mean."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from causal_logic.errors import SourceError
+from causal_logic.formula.arrays import Array, Index
+from causal_logic.formula.expressions import Const, Draw, Expr
+from causal_logic.identification.bounds.plan import Plan
+from causal_logic.identification.bounds.quotients import Quotient, quotients, require_nonnegative
+from causal_logic.identification.bounds.responses import Setting, Types, too_large
+from causal_logic.identification.bounds.scales import Scale
+from causal_logic.question.estimands import regimes
+from causal_logic.question.regimes import Regime
+
+GAP = -1  # the code of a value that is not recorded
+TYPES = 100_000  # the default limit
+_ENTRIES_PER_TYPE = 300  # the program's arrays may hold this many numbers for each type of the limit
+_TYPED_VARIABLES = 60
+
+
+class Costs(NamedTuple):
+    """The top and the bottom of a quotient, by level of the named strata, arm and type."""
+
+    top: Array
+    bottom: Array
+
+    def range(self) -> tuple[float, float]:
+        """The values that the quotient could take before any data are seen."""
+        with np.errstate(all="ignore"):
+            values = (self.top / self.bottom)[(self.top != 0) | (self.bottom != 0)]
+        return (float(values.min()), float(values.max())) if values.size else (0.0, 0.0)
+
+
+@dataclass(frozen=True)
+class Program:
+    """An arm is one value of all the instruments, and a cell one recorded value of all the typed variables."""
+
+    plan: Plan
+    scales: Mapping[str, Scale]
+    cells: Index  # by cell and typed variable: the position in its scale
+    shown: Index  # by arm and type: the cell
+    costs: Mapping[Quotient, Costs]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The number of arms and of cells."""
+        return len(self.shown), len(self.cells)
+
+    @cached_property
+    def matrix(self) -> Array:
+        """By row and type, where a row is a cell in an arm: whether the type shows there."""
+        hits = self.shown[:, None, :] == np.arange(len(self.cells))[:, None]
+        return hits.reshape(-1, hits.shape[-1]).astype(float)
+
+    def sizes(self, variables: Iterable[str]) -> list[int]:
+        return [len(self.scales[variable].levels) for variable in variables]
+
+    def points(self, variables: tuple[str, ...]) -> list[dict[str, int]]:
+        return _points(variables, self.scales)
+
+
+def build_program(estimand: Expr, plan: Plan, scales: Mapping[str, Scale], limit: int = TYPES) -> Program:
+    """`estimand` is in quotients. `scales` covers the plan's typed variables, instruments and named strata."""
+    draws = _random_rules(estimand)
+    sizes = [len(scales[variable].levels) for variable in (*plan.named, *plan.instruments)]
+    settings = math.prod(sizes) * math.prod(len(draw.levels) for draw in draws.values())
+    if settings**2 > 10 * limit or len(plan.inputs) > _TYPED_VARIABLES:
+        raise too_large(plan, limit)
+    types, arms = Types(plan, scales, limit), _points(plan.instruments, scales)
+    recorded = [[Setting(types, arm).natural(variable, None) for variable in plan.inputs] for arm in arms]
+    outcomes = [
+        dict(zip(draws, map(Const, each), strict=True)) for each in product(*(d.levels for d in draws.values()))
+    ]
+    grid = [
+        [[Setting(types, stratum | arm, drawn) for drawn in outcomes] for arm in arms]
+        for stratum in _points(plan.named, scales)
+    ]
+    for setting in (setting for row in grid for mixture in row for setting in mixture):
+        for quotient in quotients(estimand):
+            for mean in quotient.parts():
+                setting.weighted(mean)  # splits the types; only the last split gives arrays of the final length
+    cells, shown = _cells(types, arms, recorded)
+    if types.count * (len(arms) * len(cells) + settings) > _ENTRIES_PER_TYPE * limit:
+        raise too_large(plan, limit)
+    return Program(plan, scales, cells, shown, {quotient: _costs(quotient, grid) for quotient in quotients(estimand)})
+
+
+def _points(variables: tuple[str, ...], scales: Mapping[str, Scale]) -> list[dict[str, int]]:
+    ranges = (range(len(scales[variable].levels)) for variable in variables)
+    return [dict(zip(variables, codes, strict=True)) for codes in product(*ranges)]
+
+
+def _random_rules(estimand: Expr) -> dict[tuple[Regime, str], Draw]:
+    rules = ((regime, rule) for regime in regimes(estimand) for rule in regime.rules)
+    draws = {(regime, rule.treatment): rule.value for regime, rule in rules if isinstance(rule.value, Draw)}
+    if not all(draw.levels for draw in draws.values()):
+        raise SourceError("bounds need a treatment with levels, but a rule draws one from a normal law")
+    return draws
+
+
+def _cells(types: Types, arms: list[dict[str, int]], recorded: list[list[int]]) -> tuple[Index, Index]:
+    """The cells that some type shows, and which one each shows in each arm."""
+    codes = np.array([[types.columns[column] for column in columns] for columns in recorded], np.int16)
+    codes = codes.reshape(len(arms), len(types.plan.inputs), types.count).swapaxes(0, 1)
+    whole = {name: np.array([[arm[name]] for arm in arms]) for name in types.plan.instruments}
+    whole |= zip(types.plan.inputs, codes.copy(), strict=True)
+    shown = np.zeros((len(arms), types.count), np.intp)
+    first = np.zeros(1, np.intp)
+    for variable, own in zip(types.plan.inputs, codes, strict=True):
+        for gate in types.plan.gates.get(variable, ()):
+            own[np.broadcast_to(whole[gate] != 0, own.shape)] = GAP
+        keys = shown * (len(types.scales[variable].levels) + 1) + own - GAP
+        _, first, shown = np.unique(keys, return_index=True, return_inverse=True)
+    return codes.reshape(len(codes), shown.size)[:, first].T.astype(np.intp), shown
+
+
+def _costs(quotient: Quotient, grid: list[list[list[Setting]]]) -> Costs:
+    top, bottom = (
+        np.array([[sum(setting.weighted(mean) for setting in mixture) for mixture in row] for row in grid])
+        for mean in quotient.parts()
+    )
+    if not (np.isfinite(top).all() and np.isfinite(bottom).all()):
+        raise SourceError("the estimand has no finite value at some levels of its variables, so it has no bounds")
+    require_nonnegative(bottom.min() >= 0)
+    return Costs(top, bottom)
