@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from causal_logic.errors import CausalLogicError, require_extra
 
@@ -39,11 +39,15 @@ def _on_cores(function: Callable[[Item], Result], items: Iterable[Item]) -> Iter
 
 
 def _on_cluster(address: str, function: Callable[[Item], Result], items: list[Item]) -> Iterator[Result]:
-    distributed = require_extra("distributed", "dask")
-    try:
-        client = distributed.Client(address, set_as_default=False, timeout=10)
-    except (OSError, ValueError) as error:
-        raise CausalLogicError(f"cannot reach the Dask scheduler at {address}: {error}") from None
-    with client:
+    with connected(address) as client:
         for future in client.map(function, items, pure=False):
             yield future.result()
+
+
+def connected(address: str) -> Any:
+    """A client of a cluster that is already running, to be closed by `with`."""
+    distributed = require_extra("distributed", "dask")
+    try:
+        return distributed.Client(address, set_as_default=False, timeout=10)
+    except (OSError, ValueError) as error:
+        raise CausalLogicError(f"cannot reach the Dask scheduler at {address}: {error}") from None

@@ -12,7 +12,7 @@ from causal_logic.estimation.equations.run import Run
 from causal_logic.estimation.plugin.cells import Cells, distinct, distinct_rows
 from causal_logic.estimation.plugin.evaluation import value_of, variables_of
 from causal_logic.estimation.plugin.grouping import require_cells
-from causal_logic.estimation.plugin.traced import Traced, independent
+from causal_logic.estimation.plugin.traced import Traced, independent, sums
 from causal_logic.formula.arrays import Array, Index
 from causal_logic.formula.formula import Formula
 
@@ -34,19 +34,19 @@ class Frequencies(Node[Counted]):
 
     def compute(self, run: Run) -> Counted:
         if (known := run.starts.get(self)) is not None and known.of_rows is not None:
-            return Counted(known.cells, np.bincount(known.of_rows, run[MASS], known.cells.size), known.of_rows)
+            return Counted(known.cells, sums(known.of_rows, run[MASS], known.cells.size), known.of_rows)
         parts = run.map(self._count, self.inputs)
         columns, masses, of_rows = next(parts)
         for more, their_masses, _ in parts:
             masses = np.append(masses, their_masses)
             require_cells(len(masses) * len(columns))
             columns, groups = distinct(list(map(np.append, columns, more)), len(masses))
-            masses = np.bincount(groups.ids, masses)
+            masses = sums(groups.ids, masses, groups.count)
         return Counted(Cells(run.table, self.names, columns, len(masses)), masses, of_rows if run.in_memory else None)
 
     def _count(self, part: Run) -> tuple[list[Array], Array, Index | None]:
         columns, groups = distinct_rows(part.table, self.names)
-        return columns, np.bincount(groups.ids, part[MASS]).astype(float), groups.ids
+        return columns, sums(groups.ids, part[MASS], groups.count), groups.ids
 
     def pull(self, run: Run, adjoint: Array) -> Iterator[tuple[AnyNode, Array]]:
         cells, _, of_rows = run[self]

@@ -63,7 +63,7 @@ def _classified(over: Sequence[Symbol], factors: Sequence[Expr], free: FreeLeave
     for node in factors:
         places = list(node.parts())
         if isinstance(node, Prob):
-            candidates = places[: len(node.event)]
+            candidates: Sequence[Expr] = places[: len(node.event)]
         elif isinstance(node, Density) or (isinstance(node, Op) and node.name == "="):
             sides = places[-1:] if isinstance(node, Density) else places
             candidates = [side for side in sides if isinstance(side, Symbol) and side in summed - observed][:1]

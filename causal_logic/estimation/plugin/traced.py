@@ -26,7 +26,8 @@ class Traced:
     def __init__(self, value: Value, faults: Index | None = None, sources: Iterable[tuple[Traced, Pull]] = ()) -> None:
         self.value, self.faults = value, faults
         self.sources = [(source, pull) for source, pull in sources if source.varies]
-        self.varies, self.serial = bool(self.sources), next(_serials)
+        self.varies: bool = bool(self.sources)
+        self.serial: int = next(_serials)
 
     def __len__(self) -> int:
         return len(floats(self.value))
@@ -41,9 +42,7 @@ class Traced:
 
     def take(self, rows: Index) -> Traced:
         faults, size = None if self.faults is None else self.faults[rows], len(self)
-        return Traced(
-            taken(self.value, rows), faults, [(self, lambda change: _sums(rows % max(size, 1), change, size))]
-        )
+        return Traced(taken(self.value, rows), faults, [(self, lambda change: sums(rows % max(size, 1), change, size))])
 
     def add_up(self, groups: Index, count: int) -> Traced:
         """The sum in each group."""
@@ -51,7 +50,7 @@ class Traced:
         if self.faults is not None:
             faults = np.full(count, -1)
             np.maximum.at(faults, groups, self.faults)
-        return Traced(_sums(groups, self.numbers, count), faults, [(self, lambda change: change[groups])])
+        return Traced(sums(groups, self.numbers, count), faults, [(self, lambda change: change[groups])])
 
     def failing(self, faults: Index | None) -> Traced:
         """Undefined wherever `faults` gives a cause."""
@@ -156,5 +155,5 @@ def _stretch(at: slice, change: Array) -> Array:
     return change[at]
 
 
-def _sums(groups: Index, values: Array, count: int) -> Array:
+def sums(groups: Index, values: Array, count: int) -> Array:
     return np.bincount(groups, values, count).astype(float, copy=False)

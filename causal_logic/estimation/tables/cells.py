@@ -16,11 +16,10 @@ from causal_logic.question.study import Domain
 
 GAPS = ("", ".", "na", "n/a", "#n/a", "<na>", "nan", "null")
 _TRUTH = {"true": 1.0, "false": 0.0}
+_WHOLE = {".": r"[1-9]\d{0,2}(?:[,'’\s]\d{3})+|\d+", ",": r"[1-9]\d{0,2}(?:[.'’\s]\d{3})+|\d+"}  # by decimal mark
 _NUMBER = {
-    mark: re.compile(
-        rf"[-+]?(?:(?:[1-9]\d{{0,2}}(?:[{other} '’\xa0\u202f]\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
-    )
-    for mark, other in (".,", ",.")
+    mark: re.compile(rf"[-+]?(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?")
+    for mark, whole in _WHOLE.items()
 }
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 _DRESSED = re.compile(r"[-+(<>$€£¥ ]*\d[\d.,' ]*(?:[%$€£¥)]|[^\W\d]{1,5})?|\d+[-./]\w+[-./]\d+.*|[-+]?inf", re.I)
@@ -32,7 +31,7 @@ def read_column(sheet: Sheet, position: int, domain: Domain) -> Value:
     """A column as numbers, or as text that is truly categories."""
     cells, header = sheet.cells(position), sheet.headers[position]
     declared = [level for level in domain.levels or () if isinstance(level, str)]
-    if declared:
+    if declared := declared or list(sheet.text_levels.get(header, ())):
         text = _without_gaps(as_text(cells), declared)
         levels = tuple(sorted({*text.levels, *declared}))
         return Text(text.recoded(levels), levels, header)
@@ -47,7 +46,7 @@ def read_column(sheet: Sheet, position: int, domain: Domain) -> Value:
         code = int(unread.argmax())
         raise DataError(
             f"{header} should hold numbers, but {_row_of(text, code, sheet)} has {spell_level(text.levels[code])}. "
-            f"Write it as a plain number, or as NA for a gap; if these are categories, declare `categorical {spell(header)}`"
+            f"Write a plain number, or NA for a gap; for categories, declare `categorical {spell(header)}`"
         )
     _refuse_near_twins(text, header)
     return Text(text.codes, text.levels, header)
@@ -103,7 +102,7 @@ def _numbers(text: Text, sheet: Sheet, header: str) -> Array:
         if mark in sheet.spelling.doubtful:
             raise DataError(
                 f"{header} is ambiguous: in {levels[code]}, in {_row_of(text, code, sheet)}, the {mark!r} could mark "
-                "decimals or thousands. Save the file with commas between columns, decimal points and no thousands marks"
+                "decimals or thousands. Save it with commas between columns, decimal points and no thousands marks"
             )
     return values
 

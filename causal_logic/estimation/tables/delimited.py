@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import csv
-import io
 import tempfile
 import threading
 from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 
-import charset_normalizer
 import numpy as np
 
 from causal_logic.errors import DataError
@@ -24,26 +22,27 @@ from causal_logic.question.study import Study
 
 SEPARATORS = ",;\t|"
 TOP_ROWS = 100  # the header is among these
-SAMPLE_ROWS = 1_000
+SAMPLE_ROWS, SAMPLE_CHARACTERS = 1_000, 4_000_000
+_DIALECT = """quote='"', escape='"', header=false, auto_detect=false, hive_partitioning=false, null_padding=true"""
+_LAST = "(the end of the rows)"
 
 
 def delimited_sheet(path: Path, study: Study) -> Sheet:
-    lines = io.StringIO(_decoded(path, study.source.encoding), newline=None)
-    top = list(islice(lines, TOP_ROWS))
+    text = _decoded(path, study.source.encoding)
+    lines = [line + "\n" for line in text[:SAMPLE_CHARACTERS].split("\n", TOP_ROWS + SAMPLE_ROWS)[:-1]]
     try:
-        found = {separator: header_row(_split(top, separator), study) for separator in SEPARATORS}
-        separator = max(SEPARATORS, key=lambda mark: (found[mark][0], "".join(top).count(mark)))
-        rest = iter(top)
-        rows = csv.reader(rest, delimiter=separator, skipinitialspace=True)
-        headers = next(islice(rows, found[separator][1], None), [])
-        first = [*rest, *islice(lines, SAMPLE_ROWS)]
-        sample = _split(first, separator)
+        found = {separator: header_row(_split(lines[:TOP_ROWS], separator), study) for separator in SEPARATORS}
+        separator = max(SEPARATORS, key=lambda mark: (found[mark][0], "".join(lines[:TOP_ROWS]).count(mark)))
+        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        headers = tuple(map(str.strip, next(islice(rows, found[separator][1], None), [])))
+        body, sample = text[sum(map(len, lines[: rows.line_num])) :], list(rows)
     except csv.Error as error:
         raise DataError(f"cannot read {path.name} as a table: {error}") from None
-    if not headers:
-        raise DataError(f"{path.name} is empty")
-    width = max(map(len, [headers, *sample])) + 1
-    cursor = _stored("".join(first) + lines.read(), separator, width, path.name)
+    if not any(headers):
+        raise DataError(f"{path.name} has no header row: is it empty?")
+    del text
+    width = max([len(headers), *map(len, sample)])
+    cursor, size = _stored(body, separator, width, path.name)
     spelling = spelling_of(set(chain.from_iterable(sample)), separator)
     verbatim, lock = _verbatim(study), threading.Lock()
 
@@ -54,44 +53,54 @@ def delimited_sheet(path: Path, study: Study) -> Sheet:
                 return sql.fetch_text(cursor, f"c{position}", "cells")
             return _cells(cursor, f"c{position}", spelling)
 
-    surplus = ", ".join(f"c{position}" for position in range(len(headers), width))
-    too_long = sql.fetch_numbers(cursor, f"trim(concat({surplus})) != ''", "cells")
-    sheet = Sheet(path.name, tuple(map(str.strip, headers)), len(too_long), fetch, spelling)
-    if too_long.any():
+    sheet = Sheet(path.name, headers, size, fetch, spelling)
+    surplus = ", ".join(f"c{position}" for position in range(len(headers), width + 1))
+    if (too_long := sql.fetch_numbers(cursor, f"trim(concat({surplus})) != ''", "cells")).any():
         raise DataError(f"{sheet.row_name(int(too_long.argmax()))} has more cells than the header's {len(headers)}")
     return sheet
 
 
 def _decoded(path: Path, encoding: str | None) -> str:
+    """The text, with every line ending in a line feed, the last too."""
     content = path.read_bytes()
-    if encoding:
-        try:
-            return content.decode(encoding).removeprefix("\ufeff")
-        except (LookupError, ValueError) as error:
-            raise DataError(f'cannot read {path.name} with encoding "{encoding}": {error}') from None
-    best = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if best is None:
+    try:
+        text = content.decode(encoding) if encoding else (decoded(content) or [None])[0]
+    except (LookupError, ValueError) as error:
+        raise DataError(f'cannot read {path.name} with encoding "{encoding}": {error}') from None
+    if text is None:
         raise DataError(f'{path.name} is not text in a usual encoding: name its own with `encoding "..."`')
-    return str(best)
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n") + "\n"
+
+
+def decoded(content: bytes) -> tuple[str, str] | None:
+    import charset_normalizer
+
+    found = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
+    best = min(found, key=lambda match: match.encoding != "utf_8", default=None)
+    return None if best is None else (str(best), best.encoding)
 
 
 def _split(lines: list[str], separator: str) -> list[list[str]]:
     return list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
 
 
-def _stored(body: str, separator: str, width: int, name: str) -> sql.Connection:
-    """A cursor whose table `cells` has the rows as text, in columns c0, c1, ..."""
+def _stored(body: str, separator: str, width: int, name: str) -> tuple[sql.Connection, int]:
+    """A cursor whose table `cells` has the rows as text in columns c0, c1, ... and one to spare; and how many rows.
+
+    DuckDB silently drops all that follows a quote which is never closed, so an added last row must come through.
+    """
     cursor = sql.database().cursor()
-    columns = ", ".join(f"c{position}: 'VARCHAR'" for position in range(width))
+    columns = ", ".join(f"c{position}: 'VARCHAR'" for position in range(width + 1))
+    options = f"columns={{{columns}}}, delim={sql.literal(separator)}, parallel={chr(34) not in body}, {_DIALECT}"
     with tempfile.TemporaryDirectory() as folder, sql.reading(name):
         draft = Path(folder, "rows")
-        draft.write_bytes(body.encode())
-        cursor.execute(
-            f"""CREATE TEMP TABLE cells AS FROM read_csv(
-                {sql.file_literal(draft)}, columns={{{columns}}}, delim={sql.literal(separator)}, quote='"', escape='"',
-                header=false, auto_detect=false, hive_partitioning=false, null_padding=true, parallel={'"' not in body})"""
-        )
-    return cursor
+        with draft.open("w", encoding="utf-8", newline="") as file:
+            file.writelines([body, separator * width, _LAST])
+        query = f"CREATE TEMP TABLE cells AS FROM read_csv({sql.file_literal(draft)}, {options})"
+        [(size,)] = cursor.execute(query).fetchall()
+        if cursor.execute(f"DELETE FROM cells WHERE c{width} = '{_LAST}'").fetchall() != [(1,)]:
+            raise DataError(f"a quotation mark near data row {max(size, 1)} of {name} is never closed")
+    return cursor, size - 1
 
 
 def _cells(cursor: sql.Connection, column: str, spelling: Spelling) -> Value:

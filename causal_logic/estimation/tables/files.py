@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 
 from causal_logic.errors import DataError, require_extra
@@ -10,8 +11,13 @@ from causal_logic.estimation.tables.headers import header_row
 from causal_logic.estimation.tables.sheets import Sheet
 from causal_logic.question.study import Study
 
+PARQUET = (".parquet", ".pq", ".parq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PACKAGES = {".dta": "dta", ".sav": "sav", ".zsav": "sav", ".por": "por", ".sas7bdat": "sas7bdat", ".xpt": "xport"}
+
+
+def is_parquet(path: Path) -> bool:
+    return os.path.isdir(path) or (path.suffix.lower() in PARQUET and os.path.isfile(path))
 
 
 def file_sheet(path: Path, study: Study) -> Sheet:
@@ -33,7 +39,7 @@ def file_sheet(path: Path, study: Study) -> Sheet:
 
 def _workbook_sheet(path: Path, study: Study) -> Sheet:
     """The worksheet, and the header row in it, that holds most of the study's names."""
-    fastexcel, _ = require_extra("fastexcel", "data"), require_extra("pyarrow", "data")
+    fastexcel, pyarrow = require_extra("fastexcel", "data"), require_extra("pyarrow", "data")
     try:
         book = fastexcel.read_excel(path)
         found = {}
@@ -49,7 +55,7 @@ def _workbook_sheet(path: Path, study: Study) -> Sheet:
         cells = book.load_sheet(names[0], header_row=None, skip_rows=row + 1, schema_sample_rows=None, eager=True)
     except fastexcel.FastExcelError as error:
         raise DataError(f"cannot read {path}: {str(error).splitlines()[0]}") from None
-    sheet = frame_sheet(cells)
+    sheet = frame_sheet(pyarrow.table(cells))
     return Sheet(path.name, tuple(map(str.strip, headers)), sheet.size, sheet.fetch)
 
 

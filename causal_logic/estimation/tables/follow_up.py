@@ -7,10 +7,11 @@ from graphlib import TopologicalSorter
 
 import numpy as np
 
-from causal_logic.estimation.tables.layouts import OPEN, Layout
+from causal_logic.estimation.tables.checks import check_values, returns_to_zero
+from causal_logic.estimation.tables.layouts import Layout
 from causal_logic.estimation.tables.long import Long
-from causal_logic.formula.arrays import Mask, Text, Value, floats, level_at, listed, rearranged
-from causal_logic.formula.names import spell_level, spell_variable, split_time, timed
+from causal_logic.formula.arrays import Mask, Value, floats, rearranged
+from causal_logic.formula.names import spell, split_time, timed
 
 
 class FollowUp:
@@ -18,36 +19,32 @@ class FollowUp:
 
     def __init__(self, layout: Layout, independent_ends: bool) -> None:
         self._layout, self._study = layout, layout.study
+        self.lengths = layout.lengths if independent_ends and isinstance(layout, Long) else None
         self._everyone = np.ones(layout.size, bool)
         self._everyone.flags.writeable = False
         self._values: dict[str, Value] = {}
         self._recorded: dict[str, Mask] = {}
-        self._ends = self._study.events | self._study.censoring
-        self._zero_or_one = self._study.absorbing.union(*self._study.indicators.values())
-        self._independent_ends = independent_ends
+        self._at_risk: dict[str, Mask] = {}
         self._stopped = ~self._everyone  # whose follow-up ends in an event or censoring
-        for name in self._ends_in_order() if self._ends else ():
-            self._stopped |= self._new_ends(name)
+        if layout.size and (self._study.events or self._study.censoring):
+            self._settle_ends()
         if isinstance(layout, Long) and not independent_ends:
-            advice = "If follow-up ends for reasons unrelated to the rest, say so: `with ends=independent`"
-            early = (layout.lengths < len(layout.times)) & ~self._stopped
-            layout.refuse(early, "the rows stop early with no declared event or censoring", advice)
+            self._refuse_early_ends(layout.lengths < len(layout.times))
 
     def at_risk(self, name: str) -> Mask:
-        if not self._study.events:
+        if not self._study.events or name not in self._study.graph:
             return self._everyone
-        free = self._everyone
-        for event in self._latest_events(name):
-            free = free & (floats(self.values(event)) != 1)
-        if split_time(name)[1] is None and name not in self._ends and free is not self._everyone:
-            return free | ~np.isnan(floats(self._read(name)))  # a final outcome may be defined after an event
-        return free
+        if name not in self._at_risk:
+            free = self._everyone
+            for event in self._latest_events(name):
+                free = free & ~self._has_had(event)
+            if split_time(name)[1] is None and free is not self._everyone:
+                free |= ~np.isnan(floats(self._read(name)))  # a final outcome may be defined after an event
+            self._at_risk[name] = free
+        return self._at_risk[name]
 
     def followed(self, name: str) -> Mask:
-        layout = self._layout
-        if not (self._independent_ends and isinstance(layout, Long)):
-            return self._everyone
-        return (layout.lengths > self._steps.get(name, -1)) | self._stopped
+        return self._everyone if self.lengths is None else (self.lengths > self._steps.get(name, -1)) | self._stopped
 
     def recorded(self, name: str) -> Mask:
         if name not in self._recorded:
@@ -59,92 +56,64 @@ class FollowUp:
 
     def values(self, name: str) -> Value:
         if name not in self._values:
-            self._values[name] = self._applied(name, self._both(self.at_risk(name), self.recorded(name)))
+            at_risk, recorded = self.at_risk(name), self.recorded(name)
+            value = self._checked(name, None if at_risk is recorded is self._everyone else at_risk & recorded)
+            if name in self._study.absorbing and (before := self._previous(name)):
+                self._layout.refuse((floats(self._read(before)) == 1) & (floats(value) == 0), returns_to_zero(name))
+            self._values[name] = value
         return self._values[name]
 
-    def _applied(self, name: str, applies: Mask) -> Value:
-        given = self._read(name)
-        if applies is not self._everyone:
-            given = rearranged(given, lambda values: np.where(applies, values, np.nan))
-        self._check(name, given, applies)
-        return given
-
-    def _ends_in_order(self) -> list[str]:
-        """By time, and each after the censoring that hides it and the events that cause it."""
-        graph, sorter = self._study.graph, TopologicalSorter[str]()
-        for name in graph.order:
-            if name in self._ends and name not in graph.latent:
-                sorter.add(name, *self._study.indicators.get(name, ()), *self._latest_events(name))
-                sorter.add(name, *filter(None, [self._previous(name)]))
-        return [name for name in sorter.static_order() if name in self._ends]
-
-    def _new_ends(self, name: str) -> Mask:
-        """Settle one time of an event or of censoring, and say who meets it then."""
-        layout, time = self._layout, split_time(name)[1]
-        given, before = floats(self._read(name)), self._previous(name)
-        earlier = floats(self._values[before]) == 1 if before else ~self._everyone
-        layout.refuse(earlier & (given == 0) & (name not in self._study.derived), _returns(name, before))
-        self._values[name] = self._applied(name, self.at_risk(name) & self.recorded(name) & ~earlier)
-        new = floats(self._values[name]) == 1
-        if name in self._study.events:
-            self._refuse_ties(name, new, (given == 1) & ~earlier & self.at_risk(name))
-            if isinstance(layout, Long) and time is not None:
-                layout.refuse(new & (layout.lengths > self._steps[name] + 1), f"there are rows after the event {name}")
-        spared = ~self.at_risk(name) & self.recorded(name)
-        self._values[name] = np.where(earlier, 1.0, np.where(spared, 0.0, floats(self._values[name])))
-        return new
-
-    def _refuse_ties(self, name: str, new: Mask, claimed: Mask) -> None:
-        """Two ends at one time need an order, and an event that censoring would hide is likely a slip."""
-        time = split_time(name)[1]
-        for other in sorted(end for end in self._ends if end != name and split_time(end)[1] == time):
-            if other in self._values:
-                before = self._previous(other)
-                earlier = floats(self._values[before]) == 1 if before else ~self._everyone
-                meets = (floats(self._values[other]) == 1) & ~earlier
-                both = meets & (claimed if other in self._study.indicators.get(name, ()) else new)
-                arrow = " -> ".join(spell_variable(end).replace(f"[{time}]", "[k]") for end in (name, other))
-                self._layout.refuse(both, f"{name} and {other} are both 1", f"If {name} counts, draw {arrow}")
+    def _checked(self, name: str, applies: Mask | None) -> Value:
+        value = self._read(name)
+        if applies is not None:
+            value = rearranged(value, lambda values: np.where(applies, values, np.nan))
+        check_values(self._layout, name, value, applies)
+        return value
 
     def _read(self, name: str) -> Value:
         if name in self._study.selected and not self._layout.has(name):
             return np.ones(self._layout.size)
         return self._layout.read(name)
 
-    def _check(self, name: str, value: Value, applies: Mask) -> None:
-        layout, values = self._layout, floats(value)
-        if applies is not self._everyone or not np.isfinite(values).all():
-            layout.refuse(np.isnan(values) & applies, f"{name} is missing", self._gap_advice(name))
-            layout.refuse(np.isinf(values), f"{name} is infinite")
-        domain = self._study.domains.get(name, OPEN)
-        levels = (0, 1) if name in self._zero_or_one else domain.levels
-        if levels:
-            known = value.recoded(levels) if isinstance(value, Text) else None
-            outside = known < 0 if known is not None else ~np.isin(values, np.array(levels, float)) & applies
-            self._refuse_values(name, value, outside, f"is not among its levels {listed(levels)}")
-        if domain.bounds:
-            low, high = domain.bounds
-            outside = applies if isinstance(value, Text) else (values < low) | (values > high)
-            self._refuse_values(name, value, outside, f"is outside its bounds {low:g}..{high:g}")
-        if name in self._study.selected:
-            advice = f"The data of `selected` hold only units with {name} = 1: add `where {spell_variable(name)} = 1`"
-            layout.refuse(applies & (values != 1), f"{name} is not 1", advice)
-        if name in self._study.absorbing and name not in self._ends and (before := self._previous(name)):
-            layout.refuse((floats(self._read(before)) == 1) & (values == 0), _returns(name, before))
+    def _settle_ends(self) -> None:
+        """Events and censoring time by time, each after the censoring that hides it and the events that cause it."""
+        study, sorter = self._study, TopologicalSorter[str]()
+        ends = (study.events | study.censoring) - study.graph.latent
+        for name in filter(ends.__contains__, study.graph.order):
+            sorter.add(name, *study.indicators.get(name, ()), *self._latest_events(name))
+        met: dict[int | None, dict[str, Mask]] = {}  # by time: who meets each end then
+        for name in sorted(filter(ends.__contains__, sorter.static_order()), key=lambda end: split_time(end)[1] or 0):
+            others = met.setdefault(split_time(name)[1], {})
+            others[name] = self._settle(name, others)
+            self._stopped |= others[name]
 
-    def _refuse_values(self, name: str, value: Value, units: Mask, fault: str) -> None:
-        if units.any():
-            level = level_at(value, int(units.argmax()))
-            assert level is not None
-            self._layout.refuse(units, f"{name} is {spell_level(level)}, which {fault}")
+    def _settle(self, name: str, others: dict[str, Mask]) -> Mask:
+        """Fix one end's column, and say who meets it then. `others` are the ends of its time that are settled."""
+        layout, study, given = self._layout, self._study, floats(self._read(name))
+        earlier, recorded = self._has_had(self._previous(name)), self.recorded(name)
+        if name not in study.derived:
+            layout.refuse(earlier & (given == 0), returns_to_zero(name))
+        if isinstance(layout, Long) and self.lengths is None:
+            self._refuse_early_ends((layout.lengths <= self._steps[name]) & np.isnan(given))
+        spared = ~self.at_risk(name) | (self._stopped & np.isnan(given))  # another end came first
+        values = floats(self._checked(name, recorded & ~spared & ~earlier))
+        self._values[name] = np.where(earlier, 1.0, np.where(spared & recorded, 0.0, values))
+        if name in study.events:
+            for other, meeting in others.items():
+                arrow = " -> ".join(f"{spell(split_time(end)[0])}[k]" for end in (name, other))
+                both = meeting & (given == 1) & ~earlier & self.at_risk(name)
+                layout.refuse(both, f"{name} and {other} are both 1", f"Say which comes first, as in {arrow}")
+            if isinstance(layout, Long):
+                later_rows = (values == 1) & (layout.lengths > self._steps[name] + 1)
+                layout.refuse(later_rows, f"there are rows after the event {name}")
+        return np.asarray(values == 1)
 
-    def _gap_advice(self, name: str) -> str:
-        spelt = spell_variable(name)
-        cause = "It is derived from a gap, or has no answer there. " if name in self._study.derived else ""
-        return f"{cause}Declare why with `missing {spelt} when ...`, or leave such units out with `where not missing({spelt})`"
+    def _refuse_early_ends(self, absent: Mask) -> None:
+        advice = "If follow-up ends for reasons unrelated to the rest, say so: `with ends=independent`"
+        self._layout.refuse(absent & ~self._stopped, "the rows stop early with no declared event or censoring", advice)
 
-    def _both(self, first: Mask, second: Mask) -> Mask:
-        return second if first is self._everyone else first if second is self._everyone else first & second
+    def _has_had(self, end: str | None) -> Mask:
+        return np.asarray(floats(self._values[end]) == 1) if end else ~self._everyone
 
     def _previous(self, name: str) -> str | None:
         series, time = split_time(name)
@@ -153,31 +122,25 @@ class FollowUp:
 
     def _latest_events(self, name: str) -> list[str]:
         """Of each kind of event, the last before the variable. It stays 1, so it speaks for the earlier ones."""
-        if name not in self._study.graph:
-            return []
-        time, causes = split_time(name)[1], self._study.graph.ancestors(name) - {name}
+        time, causes = split_time(name)[1], self._study.graph.ancestors(name)
         latest = {}
-        for event, series, when in self._events:
-            if event in causes or (time is not None and when is not None and when < time):
+        for when, series, event in self._events:
+            if event != name and (event in causes or (time is not None and when < time)):
                 latest[series] = event
         return list(latest.values())
 
     @cached_property
-    def _events(self) -> list[tuple[str, str, int | None]]:
-        graph = self._study.graph
-        return [(name, *split_time(name)) for name in graph.order if name in self._study.events - graph.latent]
+    def _events(self) -> list[tuple[int, str, str]]:
+        events = self._study.events - self._study.graph.latent
+        return sorted((split_time(name)[1] or 0, split_time(name)[0], name) for name in events)
 
     @cached_property
     def _steps(self) -> dict[str, int]:
         """The row of a unit at which each variable is known: its own time, or else the last among its causes."""
         assert isinstance(self._layout, Long)
-        graph, steps = self._study.graph, {}
+        graph, steps = self._study.graph, dict[str, int]()
         for name in graph.order:
             time = split_time(name)[1]
             inherited = (steps[parent] for parent in graph.parents(name))
             steps[name] = max(inherited, default=-1) if time is None else time - self._layout.times.start
         return steps
-
-
-def _returns(name: str, before: str | None) -> str:
-    return f"{name} is 0 after {before} was 1, though it is absorbing"

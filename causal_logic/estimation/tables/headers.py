@@ -14,7 +14,7 @@ from causal_logic.question.study import Study
 
 
 class Headers:
-    """A name fits its own spelling, else one that differs only in case or spacing. No column may serve two of `names`."""
+    """A name fits its own spelling, else one that differs in case or spacing. No column may serve two of `names`."""
 
     def __init__(self, sheet: Sheet, names: Collection[str]) -> None:
         self._sheet, self._names = sheet, names
@@ -82,18 +82,35 @@ _SPACING = str.maketrans("_[]\ufeff", "    ")
 def names_read(study: Study) -> list[str]:
     """Every name that the study may look for in a file."""
     source = study.source
-    roots = [*study.derived.values(), *([source.where] if source.where else [])]
     special = (source.id, source.time, source.count, source.weight, source.cluster)
-    names = (*study.graph.nodes, *variables(*roots), *filter(None, special))
+    names = (*study.graph.nodes, *_inputs(study), *filter(None, special))
     return [name for name in dict.fromkeys(names) if name not in study.graph.latent]
+
+
+def headers_read(study: Study) -> set[str]:
+    """The loose spellings of the headers that the study may read, in a wide table or a long one."""
+    return _loose_headers(names_read(study))
+
+
+def names_computed_from(study: Study) -> set[str]:
+    """Those that `derive` and `where` read."""
+    return _loose_headers(_inputs(study))
 
 
 def header_row(rows: Sequence[Sequence[str]], study: Study) -> tuple[int, int]:
     """How many of the study's names the best row holds, and that row. Titles and notes may stand above it."""
-    wanted = {loose(spelling) for name in names_read(study) for spelling in (name, split_time(name)[0])}
+    wanted = headers_read(study)
     scores = [(len(wanted.intersection(map(loose, row))), sum(map(bool, row)) > 1) for row in rows]
     best = max(scores, default=(0, False))
     return best[0], scores.index(best) if rows else 0
+
+
+def _inputs(study: Study) -> tuple[str, ...]:
+    return variables(*study.derived.values(), *filter(None, [study.source.where]))
+
+
+def _loose_headers(names: Collection[str]) -> set[str]:
+    return {loose(spelling) for name in names for spelling in (name, split_time(name)[0])}
 
 
 def _positions(keys: Sequence[str]) -> dict[str, list[int]]:

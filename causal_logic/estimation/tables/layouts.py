@@ -11,8 +11,8 @@ from causal_logic.errors import DataError
 from causal_logic.estimation.tables.cells import read_column, read_labels
 from causal_logic.estimation.tables.headers import Headers
 from causal_logic.estimation.tables.sheets import Sheet
-from causal_logic.formula.arrays import Array, Index, Mask, Text, Value, evaluate, floats, rearranged
-from causal_logic.formula.expressions import Expr, Var, variables
+from causal_logic.formula.arrays import Array, Index, Mask, Text, Value, evaluate, floats, level_at, rearranged
+from causal_logic.formula.expressions import Expr, variables
 from causal_logic.question.study import Domain, Study
 
 OPEN = Domain()
@@ -53,30 +53,23 @@ class Layout(ABC):
         return name in self.study.derived or self.headers.has(self.header_for(name))
 
     def read(self, name: str) -> Value:
-        """A derived column, else the file's. Inside its own `derive`, a name is the file's column."""
+        """A derived column, else the file's."""
         derived = self.study.derived
         if name not in derived:
             return self.stored(name)
         todo = [name]
         while name not in self._derived:
-            inputs = variables(derived[todo[-1]])
-            waiting = next((x for x in inputs if x in derived and x not in self._derived and x not in todo), None)
-            if waiting:
-                todo.append(waiting)
-            else:
-                value = self.evaluate(derived[todo[-1]], todo)
-                self._derived[todo[-1]] = (
-                    Text(value.codes, value.levels, todo[-1]) if isinstance(value, Text) else value
-                )
-                todo.pop()
+            last = todo[-1]
+            if waiting := [read for read in variables(derived[last]) if read in derived and read not in self._derived]:
+                todo += waiting
+            elif todo.pop() not in self._derived:
+                value = self.evaluate(derived[last])
+                self._derived[last] = Text(value.codes, value.levels, last) if isinstance(value, Text) else value
         return self._derived[name]
 
-    def evaluate(self, expression: Expr, unfinished: list[str] | None = None) -> Value:
-        def lookup(leaf: Expr) -> Value:
-            assert isinstance(leaf, Var)
-            return self.stored(leaf.name) if leaf.name in (unfinished or ()) else self.read(leaf.name)
-
-        return rearranged(evaluate(expression, lookup), lambda values: np.broadcast_to(values, self.size))
+    def evaluate(self, expression: Expr) -> Value:
+        value = evaluate(expression, lambda leaf: self.read(*variables(leaf)))
+        return rearranged(value, lambda values: np.broadcast_to(values, self.size))
 
     def refuse(self, units: Mask, fault: str, advice: str = "") -> None:
         """Raise if there are any such units, naming the first."""
@@ -111,6 +104,15 @@ class Wide(Layout):
 
     def unit_name(self, unit: int) -> str:
         return self.sheet.row_name(unit)
+
+    def check_ids(self, name: str) -> None:
+        """With `id` and no `time`, no unit has two rows."""
+        labels = self.labels(name)
+        repeated = ~np.isnan(floats(labels))
+        repeated[numbered(labels)[1]] = False
+        if repeated.any():
+            unit = f"{name} {level_at(labels, int(repeated.argmax()))}"
+            self.refuse(repeated, f"{unit} has a duplicate row", f"Add `time COLUMN`, or write `cluster {name}`")
 
 
 def numbered(labels: Value) -> tuple[Index, Index]:

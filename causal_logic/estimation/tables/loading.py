@@ -3,14 +3,27 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from causal_logic.errors import DataError
+from causal_logic.estimation.tables.files import file_sheet, is_parquet
 from causal_logic.estimation.tables.frames import frame_sheet
+from causal_logic.estimation.tables.headers import Headers, headers_read, loose
+from causal_logic.estimation.tables.partitioned import Partitioned, splits_no_unit
+from causal_logic.estimation.tables.pieces import Partitions, Pieces, Stretches
+from causal_logic.estimation.tables.sheets import Sheet
 from causal_logic.estimation.tables.table import Table
 from causal_logic.estimation.tables.units import Units
+from causal_logic.formula.arrays import floats
 from causal_logic.question.study import Study
+
+WHOLE_CELLS = 30_000_000  # a Parquet file with more cells than this in use is read in parts,
+PART_CELLS = 12_000_000  # each of at most this many
 
 
 def load_table(
@@ -21,16 +34,56 @@ def load_table(
     `independent_ends` lets a unit's rows stop early with no event or censoring. A table in several parts is
     worked on by the Dask cluster at `scheduler`, if there is one.
     """
-    data = study.source.path if data is None else data
+    source = _opened(study.source.path if data is None else data, study, scheduler)
+    table = (
+        Units(source, study, independent_ends)
+        if isinstance(source, Sheet)
+        else Partitioned(source, study, independent_ends)
+    )
+    if not table.size:
+        name = source.name if isinstance(source, Sheet) else "the table"
+        raise DataError(f"{name} has no unit" + " that meets `where`" * (study.source.where is not None))
+    return table
+
+
+def _opened(data: Any, study: Study, scheduler: str | None) -> Sheet | Pieces:
     if data is None:
         raise DataError('there is no table: add a line `data "file.csv"`, or pass one')
     if isinstance(data, str | os.PathLike):
-        from causal_logic.estimation.tables.files import file_sheet
+        return _parquet(Path(data), study, scheduler) if is_parquet(Path(data)) else file_sheet(Path(data), study)
+    if type(data).__module__.startswith("dask") and hasattr(data, "columns"):
+        used = data[_in_use(data.columns, study) or list(data.columns)]
+        pieces = Partitions(used.to_delayed(), scheduler)
+        return pieces if _keeps_units_whole(pieces, study) else pieces.whole()
+    return frame_sheet(data)
 
-        sheet = file_sheet(Path(data), study)
-    else:
-        sheet = frame_sheet(data)
-    table = Units(sheet, study, independent_ends)
-    if not table.size:
-        raise DataError(f"{sheet.name} has no unit" + " that meets `where`" * (study.source.where is not None))
-    return table
+
+def _parquet(path: Path, study: Study, scheduler: str | None) -> Sheet | Pieces:
+    """The cuts do not depend on the scheduler, so neither does a seeded result."""
+    from causal_logic.estimation.tables.parquet import parquet_rows
+
+    rows = parquet_rows(path)
+    width = len(_in_use(rows.types, study)) + 4  # what an estimator adds to each row
+    if not rows.stop or (len(rows.files) == 1 and rows.stop * width <= WHOLE_CELLS):
+        return rows()
+    cuts = rows.cuts(max(1, PART_CELLS // width))
+    if study.source.id and study.source.time:
+        longest = len(study.timeline.times) if study.timeline else 1
+        cuts[1:-1] = [_next_unit(rows.between(cut - 1, cut + longest)(), study.source.id) for cut in cuts[1:-1]]
+    pieces = Stretches([rows.between(*ends) for ends in pairwise(sorted(set(cuts)))], scheduler)
+    return pieces if _keeps_units_whole(pieces, study) else rows()
+
+
+def _next_unit(sheet: Sheet, id_column: str) -> int:
+    """The file's row at which the sheet's first unit gives way to another."""
+    ids = floats(sheet.cells(Headers(sheet, ()).find(id_column)))
+    return sheet.first_row + int(np.append(ids != ids[0], True).argmax())
+
+
+def _keeps_units_whole(pieces: Pieces, study: Study) -> bool:
+    return not study.source.id or splits_no_unit(pieces, study.source.id)
+
+
+def _in_use(headers: Iterable[Any], study: Study) -> list[Any]:
+    wanted = headers_read(study)
+    return [header for header in headers if loose(str(header)) in wanted]

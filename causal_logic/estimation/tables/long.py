@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,11 @@ from causal_logic.estimation.tables.sheets import Sheet
 from causal_logic.formula.arrays import Array, Mask, Text, Value, as_numbers, floats, level_at, rearranged
 from causal_logic.formula.names import split_time
 from causal_logic.question.study import Domain, Study
+
+
+class Schedule(NamedTuple):
+    first: str  # as the file has it
+    step: float | None  # None where no unit has two rows
 
 
 class Long(Layout):
@@ -75,11 +81,12 @@ class Long(Layout):
             at = int(twice.argmax())
             raise DataError(f"{self.unit_name(units[at])} has duplicate rows for {self._time_name(at)}")
         step = float(np.quantile(moves[within], 0.5, method="lower")) if within.any() else 1.0
+        self.schedule = Schedule(self._time_name(int(clock.argmin())), step if within.any() else None)
         if (late := clock[self._starts] - clock.min() > 1e-3 * step).any():
             unit = int(late.argmax())
             raise DataError(
                 f"{self.unit_name(unit)} skips the first time: it starts at {self._time_name(self._starts[unit])}, "
-                f"and the table at {self._time_name(int(clock.argmin()))}"
+                f"and the table at {self.schedule.first}"
             )
         if (uneven := within & (np.abs(moves - step) > 0.02 * step)).any():
             at = int(uneven.argmax())
@@ -116,6 +123,6 @@ class Long(Layout):
         if self._at_first_row:
             return rearranged(column, lambda _: values[self._starts])
         least = np.fmin.reduceat(values, self._starts)
-        advice = f"If it changes over time, write it with an index, as {name}[k]; its first value is {name}[{self.times.start}]"
+        advice = f"If it changes over time, give it an index: {name}[k], or {name}[{self.times.start}] at the start"
         self.refuse(least < np.fmax.reduceat(values, self._starts), f"{name} varies within a unit", advice)
         return rearranged(column, lambda _: least)

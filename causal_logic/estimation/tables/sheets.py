@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -30,6 +30,8 @@ class Sheet:
     fetch: Callable[[int], Value]  # the whole column at a position among the headers
     spelling: Spelling = PLAIN
     kept: Index | None = None  # the rows in use, where they are not all
+    first_row: int = 0  # of one piece of a file: how many rows lie before it,
+    text_levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # and levels that other pieces have
 
     def cells(self, position: int) -> Value:
         return self.fetch(position) if self.kept is None else taken(self.fetch(position), self.kept)
@@ -51,12 +53,12 @@ class Sheet:
         return self.keeping(~empty)
 
     def row_name(self, row: int) -> str:
-        return f"data row {(row if self.kept is None else self.kept[row]) + 1} of {self.name}"
+        return f"data row {(row if self.kept is None else self.kept[row]) + self.first_row + 1} of {self.name}"
 
     def __reduce__(self) -> tuple[Callable[[], Sheet], tuple[()]]:
         """A pickled sheet carries its cells, as the file may not be where it is going."""
-        fetch = tuple(map(self.fetch, range(len(self.headers)))).__getitem__
-        return partial(Sheet, self.name, self.headers, self.size, fetch, self.spelling, self.kept), ()
+        stored = replace(self, fetch=tuple(map(self.fetch, range(len(self.headers)))).__getitem__)
+        return partial(Sheet, **vars(stored)), ()
 
 
 def text_cells(codes: Iterable[float], entries: Sequence[object]) -> Text:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 
@@ -11,7 +12,7 @@ from causal_logic.errors import DataError
 from causal_logic.estimation.tables.columns import Coding, Column, coding_of, telling_levels
 from causal_logic.estimation.tables.follow_up import FollowUp
 from causal_logic.estimation.tables.layouts import OPEN, Layout, Wide, numbered
-from causal_logic.estimation.tables.long import Long
+from causal_logic.estimation.tables.long import Long, Schedule
 from causal_logic.estimation.tables.sheets import Sheet
 from causal_logic.estimation.tables.table import Table
 from causal_logic.formula.arrays import Array, Index, Mask, Text, Value, as_numbers, floats
@@ -21,12 +22,12 @@ from causal_logic.question.study import Study
 
 
 class Units(Table):
-    def __init__(self, sheet: Sheet, study: Study, independent_ends: bool = False) -> None:
-        self.study, self._independent_ends = study, independent_ends
+    def __init__(self, sheet: Sheet, study: Study, independent_ends: bool, codings: Mapping[str, Coding] = {}) -> None:
+        self.study = study
         self._layout = _arranged(sheet, study)
         self._follow_up = FollowUp(self._layout, independent_ends)
         self._columns: dict[str, Column] = {}
-        self._codings: dict[str, Coding] = {}
+        self._codings = dict(codings)
 
     @property
     def size(self) -> int:
@@ -63,23 +64,25 @@ class Units(Table):
 
     @property
     def lengths(self) -> Index | None:
-        return self._layout.lengths if self._independent_ends and isinstance(self._layout, Long) else None
+        return self._follow_up.lengths
+
+    @property
+    def schedule(self) -> Schedule | None:
+        return self._layout.schedule if isinstance(self._layout, Long) else None
 
     def column(self, name: str) -> Column:
         if name not in self._columns:
             value, coding = self._follow_up.values(name), self.coding(name)
-            self._columns[name] = Column(
-                name, value.recoded(coding.levels) if isinstance(value, Text) else value, coding
-            )
+            values = value.recoded(coding.levels) if isinstance(value, Text) else value
+            self._columns[name] = Column(name, values, coding)
         return self._columns[name]
 
     def coding(self, name: str) -> Coding:
         if name not in self._codings:
-            seen = self.telling_levels(name)
-            kin = times_of(name, self.study)
-            for other in kin:
+            seen, kin = self.telling_levels(name), times_of(name, self.study)
+            for other in kin if len(kin) > 1 else ():
                 with suppress(DataError):  # a fault at a time that is not used does not matter
-                    seen |= self.telling_levels(other) if other != name else seen
+                    seen |= self.telling_levels(other)
             self._codings |= dict.fromkeys(kin, coding_of(name, seen, self.study.domains.get(name, OPEN)))
         return self._codings[name]
 
@@ -111,24 +114,26 @@ def times_of(name: str, study: Study) -> list[str]:
 def _arranged(sheet: Sheet, study: Study) -> Layout:
     """The units that meet `where` and weigh something."""
     source = study.source
-    shape = Long if source.id else Wide
-    sheet = sheet.without_empty_rows(source.id or study.graph.nodes[0] if study.graph.nodes else "")
-    if not sheet.size:
-        return Wide(sheet, study)
-    if source.where is not None:
-        layout = Long(sheet, study, at_first_row=True) if source.id else Wide(sheet, study)
+
+    def laid_out(*, at_first_row: bool = False) -> Layout:
+        return Long(sheet, study, at_first_row=at_first_row) if source.time and sheet.size else Wide(sheet, study)
+
+    sheet = sheet.without_empty_rows(source.id or next(iter(study.graph.nodes), ""))
+    if source.where is not None and sheet.size:
+        layout = laid_out(at_first_row=True)
         meets = as_numbers(layout.evaluate(source.where))
         advice = "Say what a gap means, as in `where not missing(x) and x > 0`"
         layout.refuse(np.isnan(meets), "`where` reads a missing value", advice)
         sheet = sheet.keeping(layout.rows_of(meets != 0))
-    for name in filter(None, (source.count, source.weight)):
-        if sheet.size:
-            layout = shape(sheet, study)
-            sheet = sheet.keeping(layout.rows_of(_amounts(layout, name) > 0))
-    if not (source.id and sheet.size):
-        return Wide(sheet, study)
-    layout = Long(sheet, study)
-    layout.check_times()
+    layout = laid_out()
+    for name in (source.count, source.weight):
+        if name and sheet.size and not (weighing := _amounts(layout, name) > 0).all():
+            sheet = sheet.keeping(layout.rows_of(weighing))
+            layout = laid_out()
+    if isinstance(layout, Long):
+        layout.check_times()
+    elif isinstance(layout, Wide) and source.id and sheet.size:
+        layout.check_ids(source.id)
     return layout
 
 

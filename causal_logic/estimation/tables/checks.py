@@ -1,0 +1,46 @@
+"""A variable's values against what the study declares of it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from causal_logic.estimation.tables.layouts import OPEN, Layout
+from causal_logic.formula.arrays import Mask, Text, Value, floats, level_at, listed
+from causal_logic.formula.names import spell_level, spell_variable
+
+
+def check_values(layout: Layout, name: str, value: Value, applies: Mask | None) -> None:
+    """`applies` says which units must have a value, where that is not all."""
+    study, values = layout.study, floats(value)
+    if not np.isfinite(values).all():
+        gaps = np.isnan(values) if applies is None else np.isnan(values) & applies
+        layout.refuse(gaps, f"{name} is missing", _gap_advice(name, name in study.derived))
+        layout.refuse(np.isinf(values), f"{name} is infinite")
+    levels, bounds = (domain := study.domains.get(name, OPEN)).levels, domain.bounds
+    if levels:
+        if isinstance(value, Text):
+            outside = value.recoded(levels) < 0
+        else:
+            outside = ~np.isin(values, [level for level in levels if not isinstance(level, str)]) & ~np.isnan(values)
+        _refuse_values(layout, name, value, outside, f"is not among its levels {listed(levels)}")
+    if bounds:
+        outside = values >= 0 if isinstance(value, Text) else (values < bounds[0]) | (values > bounds[1])
+        _refuse_values(layout, name, value, outside, f"is outside its bounds {bounds[0]:g}..{bounds[1]:g}")
+    if name in study.selected:
+        advice = f"`selected` data hold only units at 1: add `where {spell_variable(name)} = 1` to the data line"
+        layout.refuse(values == 0, f"{name} is 0", advice)
+
+
+def returns_to_zero(name: str) -> str:
+    return f"{name} is 0 after a 1 at the time before, though it is absorbing"
+
+
+def _refuse_values(layout: Layout, name: str, value: Value, units: Mask, fault: str) -> None:
+    if units.any() and (level := level_at(value, int(units.argmax()))) is not None:
+        layout.refuse(units, f"{name} is {spell_level(level)}, which {fault}")
+
+
+def _gap_advice(name: str, derived: bool) -> str:
+    spelt = spell_variable(name)
+    cause = "It is derived from a gap, or its expression has no answer there. " if derived else ""
+    return f"{cause}Declare `missing {spelt} when ...`, or leave such units out with `where not missing({spelt})`"

@@ -1,0 +1,223 @@
+"""The table that is read part by part. One pass at the start counts the parts and makes them agree."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from itertools import repeat
+from operator import attrgetter, methodcaller
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from causal_logic.errors import DataError
+from causal_logic.estimation.tables.cells import as_text, read_column, read_labels
+from causal_logic.estimation.tables.columns import Coding, Column, coding_of
+from causal_logic.estimation.tables.headers import Headers, loose, names_computed_from
+from causal_logic.estimation.tables.layouts import OPEN, numbered
+from causal_logic.estimation.tables.long import Schedule
+from causal_logic.estimation.tables.pieces import Pieces
+from causal_logic.estimation.tables.sheets import Sheet
+from causal_logic.estimation.tables.table import Result, Table
+from causal_logic.estimation.tables.units import Units, times_of
+from causal_logic.formula.arrays import Array, Index, Mask, Text, Value, floats, taken
+from causal_logic.formula.expressions import Level
+from causal_logic.question.study import Study
+
+
+class Survey(NamedTuple):
+    """What one part holds."""
+
+    size: int
+    n: int
+    seen: dict[str, set[Level] | DataError]  # by variable: what decides its coding, or why it cannot be read
+    clusters: Value | None  # in order of first appearance
+    schedule: Schedule | None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How a piece's sheet becomes a part."""
+
+    study: Study
+    independent_ends: bool
+    text_levels: Mapping[str, tuple[str, ...]]  # by header, so that `derive` and `where` know levels of other parts
+    codings: Mapping[str, Coding] = field(default_factory=dict)
+    start: int = 0
+    clusters: Index | None = None  # the whole table's number for each of the part's clusters
+    cluster_count: int = 0
+
+    def part(self, sheet: Sheet) -> Units:
+        part = Units(replace(sheet, text_levels=self.text_levels), self.study, self.independent_ends, self.codings)
+        if self.clusters is not None and part.clusters is not None:
+            part.clusters = self.clusters[part.clusters]
+        part.start, part.cluster_count = self.start, self.cluster_count
+        return part
+
+    def visit(self, function: Callable[[Table], Result], sheet: Sheet) -> Result:
+        return function(self.part(sheet))
+
+    def survey(self, sheet: Sheet) -> Survey:
+        part, graph = self.part(sheet), self.study.graph
+        seen: dict[str, set[Level] | DataError] = {}
+        for name in graph.nodes if part.size else ():
+            try:
+                seen[name] = set() if name in graph.latent else part.telling_levels(name)
+            except DataError as error:
+                seen[name] = error.with_traceback(None)
+        labels = part.cluster_labels if part.size else None
+        clusters = None if labels is None else _distinct(labels)
+        return Survey(part.size, part.n if part.size else 0, seen, clusters, part.schedule)
+
+
+class Handle(NamedTuple):
+    plan: Plan
+    sheet: Callable[[], Sheet]
+
+    def load(self) -> Table:
+        return self.plan.part(self.sheet())
+
+
+class Partitioned(Table):
+    def __init__(self, pieces: Pieces, study: Study, independent_ends: bool) -> None:
+        self.study, self._pieces = study, pieces
+        plan = Plan(study, independent_ends, _text_levels(pieces, study))
+        surveys = enumerate(pieces.map(dict.fromkeys(range(len(pieces)), plan.survey)))
+        self._surveys = {piece: survey for piece, survey in surveys if survey.size}
+        _require_one_schedule([survey.schedule for survey in self._surveys.values() if survey.schedule])
+        self._codings: dict[str, Coding] = {}
+        for name in study.graph.nodes:
+            with suppress(DataError):
+                self.coding(name)
+        clusters = [survey.clusters for survey in self._surveys.values() if survey.clusters is not None]
+        numbers, self._cluster_count = _numbered_together(clusters) if clusters else (repeat(None), 0)
+        starts = np.cumsum([0, *(survey.size for survey in self._surveys.values())]).tolist()
+        self._plans = {
+            piece: replace(plan, codings=self._codings, start=start, clusters=own, cluster_count=self._cluster_count)
+            for piece, start, own in zip(self._surveys, starts, numbers, strict=False)
+        }
+        self._columns: dict[str, Column] = {}
+
+    def parts(self) -> Sequence[Handle]:
+        return [Handle(plan, self._pieces.opener(piece)) for piece, plan in self._plans.items()]
+
+    def map(self, function: Callable[[Table], Result]) -> Iterator[Result]:
+        return self._pieces.map({piece: partial(plan.visit, function) for piece, plan in self._plans.items()})
+
+    @property
+    def size(self) -> int:
+        return sum(survey.size for survey in self._surveys.values())
+
+    @cached_property
+    def n(self) -> int:
+        return sum(survey.n for survey in self._surveys.values())
+
+    @property
+    def cluster_count(self) -> int:
+        return self._cluster_count
+
+    def coding(self, name: str) -> Coding:
+        if name not in self._codings:
+            kin, seen = times_of(name, self.study), set[Level]()
+            for survey in self._surveys.values():
+                if isinstance(own := survey.seen[name], DataError):
+                    raise own
+                seen.update(*(levels for other in kin if isinstance(levels := survey.seen[other], set)))
+            self._codings[name] = coding_of(name, seen, self.study.domains.get(name, OPEN))
+        return self._codings[name]
+
+    def row_name(self, row: int) -> str:
+        handle = next(handle for handle in reversed(self.parts()) if handle.plan.start <= row)
+        return handle.load().row_name(row - handle.plan.start)
+
+    # What follows holds whole columns in memory.
+
+    def column(self, name: str) -> Column:
+        if name not in self._columns:
+            self._columns[name] = Column(name, self._whole(partial(_values, name)), self.coding(name))
+        return self._columns[name]
+
+    @cached_property
+    def counts(self) -> Array | None:
+        return self._whole(attrgetter("counts")) if self.study.source.count else None
+
+    @cached_property
+    def weights(self) -> Array | None:
+        return self._whole(attrgetter("weights")) if self.study.source.weight else None
+
+    @cached_property
+    def clusters(self) -> Index | None:
+        return self._whole(attrgetter("clusters")) if self.study.source.cluster else None
+
+    @cached_property
+    def lengths(self) -> Index | None:
+        independent = any(plan.independent_ends for plan in self._plans.values())
+        return self._whole(attrgetter("lengths")) if independent and self.study.source.time else None
+
+    def at_risk(self, name: str) -> Mask:
+        return self._whole(methodcaller("at_risk", name))
+
+    def followed(self, name: str) -> Mask:
+        return self._whole(methodcaller("followed", name))
+
+    def recorded(self, name: str) -> Mask:
+        return self._whole(methodcaller("recorded", name))
+
+    def _whole(self, function: Callable[[Table], NDArray[Any]]) -> NDArray[Any]:
+        return np.concatenate(list(self.map(function)))
+
+
+def _values(name: str, part: Table) -> Array:
+    return part.column(name).values
+
+
+def _text_levels(pieces: Pieces, study: Study) -> dict[str, tuple[str, ...]]:
+    """The levels, over all parts, of each text column that `derive` or `where` reads."""
+    wanted, levels = names_computed_from(study), dict[str, tuple[str, ...]]()
+    for found in pieces.map(dict.fromkeys(range(len(pieces)), partial(_levels_in, wanted))) if wanted else ():
+        levels |= {header: tuple(sorted({*levels.get(header, ()), *own})) for header, own in found.items()}
+    return levels
+
+
+def _levels_in(wanted: set[str], sheet: Sheet) -> dict[str, tuple[str, ...]]:
+    found = {}
+    for position, header in enumerate(sheet.headers):
+        with suppress(DataError):  # the column's own reading reports it
+            if loose(header) in wanted and isinstance(cells := read_column(sheet, position, OPEN), Text):
+                found[header] = cells.levels
+    return found
+
+
+def splits_no_unit(pieces: Pieces, id_column: str) -> bool:
+    """Whether each unit of a long table has all its rows in one piece."""
+    ids = list(pieces.map(dict.fromkeys(range(len(pieces)), partial(_ids_in, id_column))))
+    numbers, count = _numbered_together(ids)
+    return sum(map(len, numbers)) == count
+
+
+def _ids_in(id_column: str, sheet: Sheet) -> Value:
+    return _distinct(read_labels(sheet, Headers(sheet, ()).find(id_column)))
+
+
+def _distinct(labels: Value) -> Value:
+    return taken(labels, numbered(labels)[1])
+
+
+def _numbered_together(labels: Sequence[Value]) -> tuple[list[Index], int]:
+    """For each part the numbers of its labels, as one table would give them, and how many there are in all."""
+    if any(isinstance(each, Text) for each in labels):
+        texts = list(map(as_text, labels))
+        levels = sorted({level for text in texts for level in text.levels})
+        labels = [text.recoded(levels) for text in texts]
+    numbers, firsts = numbered(np.concatenate(list(map(floats, labels))))
+    return np.split(numbers, np.cumsum([len(floats(each)) for each in labels])[:-1]), len(firsts)
+
+
+def _require_one_schedule(schedules: Sequence[Schedule]) -> None:
+    if len(firsts := sorted({first for first, _ in schedules})) > 1:
+        raise DataError(f"some units skip the first time: they start at {firsts[0]} and at {firsts[1]}")
+    if (steps := [step for _, step in schedules if step]) and max(steps) > 1.02 * min(steps):
+        raise DataError(f"times must be equally spaced, but there are steps of {min(steps):g} and of {max(steps):g}")

@@ -1,0 +1,153 @@
+"""The same small table, saved in many ways."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from causal_logic import DataError
+
+SOURCE = "site -> dose -> died"
+COLUMNS = {"site": ["Zürich", "Genève", "Zürich"], "dose": [1.5, 1200.25, -2], "died": [0, 1, 1]}
+CLEAN = "site,dose,died\nZürich,1.5,0\nGenève,1200.25,1\nZürich,-2,1\n"
+SAVED = {
+    "clean": CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "bom": "\ufeff" + CLEAN,
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "windows": CLEAN.encode("cp1252"),
+    "semicolons": "sep=;\n" + CLEAN.replace(",", ";").replace(".", ","),
+    "grouped commas": CLEAN.replace(",", ";").replace(".", ",").replace("1200", "1.200"),
+    "grouped points": CLEAN.replace("1200.25", '"1,200.25"'),
+    "title": "Dose and death, by site\n\nexported,today\n" + CLEAN,
+    "empty rows": CLEAN.replace("\nG", "\n\n,,\nG") + ",,\n \n",
+    "padded": CLEAN.replace(",", " , "),
+    "padded quotes": CLEAN.replace(",1.5", ', "1.5"'),
+    "trailing commas": CLEAN.replace("\n", ",,\n"),
+    "headers": CLEAN.replace("site,dose,died", " SITE,Do se,Died "),
+    "truth": CLEAN.replace(",0\n", ",FALSE\n").replace(",1\n", ",True\n"),
+    "minus": CLEAN.replace("-2", "−2"),
+    "unused": CLEAN.replace("died\n", "died,note\n").replace(",0\n", ',0,"a, ""b""\n\nc"\n'),
+}
+
+
+def assert_clean(table, shown):
+    assert {name: shown(table, name) for name in COLUMNS} == COLUMNS
+    assert [table.coding(name).kind for name in COLUMNS] == ["categorical", "numeric", "binary"]
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_text_files(read, shown, name):
+    assert_clean(read(SOURCE, SAVED[name]), shown)
+
+
+@pytest.mark.parametrize("ending", ["parquet", "xlsx", "dta", "sav", "xpt"])
+def test_other_files(read, shown, tmp_path, ending):
+    pyreadstat, frame, path = pytest.importorskip("pyreadstat"), pd.DataFrame(COLUMNS), tmp_path / f"t.{ending}"
+    if ending == "xlsx":
+        with pd.ExcelWriter(path) as book:
+            pd.DataFrame({"about": ["a trial"]}).to_excel(book, sheet_name="notes")
+            frame.to_excel(book, sheet_name="rows", startrow=3, startcol=2, index=False)
+    elif ending == "parquet":
+        frame.to_parquet(path)
+    else:
+        getattr(pyreadstat, f"write_{ending.replace('xpt', 'xport')}")(frame, str(path))
+    assert_clean(read(SOURCE, path), shown)
+    path.write_bytes(b"not a table\n" * 100)
+    with pytest.raises(DataError, match=f"cannot read .*{path.name}"):
+        read(SOURCE, path)
+
+
+@pytest.mark.parametrize("kind", ["dict", "pandas", "nullable", "category", "index", "polars", "lazy", "pyarrow"])
+def test_frames(read, shown, kind):
+    polars, pyarrow = pytest.importorskip("polars"), pytest.importorskip("pyarrow")
+    frame = {
+        "dict": COLUMNS,
+        "pandas": pd.DataFrame(COLUMNS).astype({"died": bool, "dose": object}).assign(extra=[[1], [2], None]),
+        "nullable": pd.DataFrame(COLUMNS).convert_dtypes(),
+        "category": pd.DataFrame(COLUMNS).astype({"site": pd.CategoricalDtype(["Zürich", "Bern", "Genève"])}),
+        "index": pd.DataFrame(COLUMNS).set_index("site"),
+        "polars": polars.DataFrame(COLUMNS, strict=False).cast({"died": polars.Boolean}),
+        "lazy": polars.LazyFrame(COLUMNS, strict=False),
+        "pyarrow": pyarrow.table(COLUMNS),
+    }[kind]
+    table = read(SOURCE, frame)
+    assert_clean(table, shown)
+    assert_clean(pickle.loads(pickle.dumps(read(SOURCE, frame))), shown)
+
+
+def test_a_frame_is_read_without_a_copy_and_never_changed(read):
+    frame = pd.DataFrame(COLUMNS)
+    table = read(SOURCE + "\nvariable high\nderive high = dose > 1", frame)
+    assert table.column("high").values.tolist() == [1, 1, 0]
+    assert np.shares_memory(table.column("dose").values, frame["dose"].values)
+    assert not table.column("dose").values.flags.writeable
+    assert frame.equals(pd.DataFrame(COLUMNS))
+
+
+@pytest.mark.parametrize(
+    ("cells", "words"),
+    [
+        ("1.5|<2|3", 'row 2 .*"<2"'),
+        ("1|none|3", '"none"'),
+        ("10 mg|20 mg", '"10 mg"'),
+        ("5%|7%", '"5%"'),
+        ("1_0|2", '"1_0"'),
+        ("01/02/2024|03/04/2024", "01/02/2024"),
+        ('"1,234"|"5,678"', "ambiguous.*1,234"),
+        ("1|inf", '"inf"'),
+        ("male|Male", '"Male" and "male"'),
+    ],
+)
+def test_doubtful_cells_are_never_guessed(read, cells, words):
+    with pytest.raises(DataError, match=f"x .*{words}"):
+        read("x -> y", "x,y\n" + "".join(f"{cell},1\n" for cell in cells.split("|"))).column("x")
+
+
+def test_declared_categories_are_taken_as_written(read, shown):
+    table = read('variable x, y\ncategorical x\nlevels y in {"01", "1", "NA"}', "x,y\n1,01\n2+,1\n1,NA\n")
+    assert (shown(table, "x"), shown(table, "y")) == (["1", "2+", "1"], ["01", "1", "NA"])
+
+
+def test_a_late_decimal_and_iso_dates(read):
+    rows = [f"{x},2020-02-27,2020-03-01\n" for x in [1] * 5000 + [1.5]]
+    table = read("variable x, days\nderive days = b - a", "x,a,b\n" + "".join(rows))
+    assert table.column("x").values[-1] == 1.5
+    assert table.column("days").values[0] == 3
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("", "empty"),
+        ("site,dose,died\n", "no unit"),
+        (CLEAN.replace("dose", "doses"), "no column dose; did you mean doses"),
+        (CLEAN.replace("died", "dose"), "more than one column for dose"),
+        (CLEAN.replace("1.5", "1,5"), "row 1 .* more cells"),
+        (CLEAN.replace("1.5", "NA"), "dose is missing, in data row 1 of t.csv"),
+        (CLEAN.replace("Genève", '"Genève'), "t.csv"),
+    ],
+)
+def test_faults_are_named(read, content, words):
+    with pytest.raises(DataError, match=words):
+        read(SOURCE, content).column("dose")
+
+
+def test_a_named_encoding(read, shown):
+    assert shown(read('variable x\ndata "t.csv" encoding "cp1251"', "x\nда\n".encode("cp1251")), "x") == ["да"]
+    with pytest.raises(DataError, match="klingon"):
+        read('variable x\ndata "t.csv" encoding "klingon"', "x\n1\n")
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+def test_paths_and_names_are_only_text(read, shown, tmp_path, ending):
+    name, folder = "x\"'; DROP TABLE cells; --", tmp_path / "y=9"
+    folder.mkdir()
+    for stem, level in (("[a]*'", 1), ("a'", 2)):
+        getattr(pd.DataFrame({name: [level], "y": [3]}), f"to_{ending}")(folder / f"{stem}.{ending}", index=False)
+    table = read(f"`{name}` -> y", folder / f"[a]*'.{ending}")
+    assert (shown(table, name), shown(table, "y")) == ([1], [3])
+    with pytest.raises(DataError, match="No such file"):
+        read("x -> y", folder / f"*.{ending}")
