@@ -1,0 +1,80 @@
+"""The options of every verb that estimates, and the scope and plan that they ask for."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from causal_logic.engine.context import Context
+from causal_logic.engine.signature import Kind, between, one_of, whole
+from causal_logic.errors import SourceError, suggest
+from causal_logic.formula.names import split_time
+from causal_logic.question.queries import Query
+
+if TYPE_CHECKING:
+    from causal_logic.estimation.equations.inference import Plan
+    from causal_logic.estimation.models.scope import Scope
+
+METHODS = ("plugin", "gformula", "montecarlo", "ipw", "aipw", "tmle", "iv", "gestimation")
+OPTIONS = {
+    "se": one_of("sandwich", "bootstrap", "none"),
+    "interval": one_of("percentile", "normal", "studentised", "studentized"),
+    "draws": whole(None, 2),
+    "resamples": whole(None, 2),
+    "seed": whole(0),
+    "level": between(0.95, 0, 1),
+    "models": one_of("parametric", "saturated"),
+    "link": one_of("identity", "logit", "log")._replace(default=None),
+    "normalize": one_of("true", "false"),
+    "stabilize": one_of("false", "true"),
+    "truncate": Kind(
+        "a share such as 0.01, or 0.99 for the same", lambda x: isinstance(x, float) and 0 < x < 1 and x != 0.5
+    ),
+    "strata": one_of("checked", "bridged"),
+    "ends": one_of("declared", "independent"),
+    "folds": whole(5, 1),
+}
+MOST_RESAMPLES = 1_000_000
+
+
+def prepared(query: Query, context: Context, method: str) -> tuple[Scope, Plan]:
+    """Read the table, and say how the query wants it modelled and its uncertainty measured."""
+    from causal_logic import limits
+    from causal_logic.estimation.equations.inference import Plan
+    from causal_logic.estimation.models.scope import Choices, Scope
+
+    given = {name: query.options.get(name, kind.default) for name, kind in OPTIONS.items()}
+    simulates, robust = method == "montecarlo", method in ("aipw", "tmle")
+    resamples = given["resamples"] or (None if simulates else given["draws"]) or 1000
+    limits.require_within(MOST_RESAMPLES, resamples, "bootstrap draws", query.place)
+    _check_learners(context)
+    se = "bootstrap" if "interval" in query.options and "se" not in query.options else given["se"]
+    if context.learners and not robust and method != "plugin" and se == "sandwich":
+        if "se" in query.options:
+            message = f"with a learner, {method} has no sandwich"
+            raise SourceError(message, query.places.get("se"), "use `se=bootstrap`, or aipw or tmle")
+        se = "bootstrap"
+    choices = Choices(
+        saturated=given["models"] == "saturated",
+        link=given["link"],
+        normalize=given["normalize"] == "true",
+        stabilize=given["stabilize"] == "true",
+        truncate=given["truncate"] and min(given["truncate"], 1 - given["truncate"]),
+        bridge=given["strata"] == "bridged",
+        independent_ends=given["ends"] == "independent",
+        draws=(simulates and given["draws"]) or Choices.draws,
+        seed=given["seed"],
+        folds=given["folds"] if robust else 1,
+        learners=context.learners,
+    )
+    interval = given["interval"].replace("ized", "ised")
+    plan = Plan(se, interval, given["level"], resamples, given["seed"], context.scheduler, context.progress)
+    return Scope.of(context.table(independent_ends=choices.independent_ends), choices), plan
+
+
+def _check_learners(context: Context) -> None:
+    for name, learner in context.learners.items():
+        known = {spelling for node in context.study.graph.nodes for spelling in (node, split_time(node)[0])}
+        if name not in known:
+            raise SourceError(f"there is a learner for {name}, which is no variable", hint=suggest(name, known))
+        if not hasattr(learner, "fit") or isinstance(learner, type):
+            raise SourceError(f"the learner for {name} must be a scikit-learn estimator, such as LinearRegression()")

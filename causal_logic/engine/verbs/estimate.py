@@ -1,0 +1,130 @@
+"""`estimate ESTIMAND`: identify it, then give its number, interval and diagnostics."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+from causal_logic import limits
+from causal_logic.engine.context import Context
+from causal_logic.engine.estimating import METHODS, OPTIONS, prepared
+from causal_logic.engine.signature import Signature
+from causal_logic.errors import SourceError
+from causal_logic.formula.expressions import Const, Expr, Level, walk
+from causal_logic.identification.answer import Identification
+from causal_logic.identification.routes import Sequence
+from causal_logic.question.estimands import bind, regimes, summaries, symbols
+from causal_logic.question.queries import Query
+from causal_logic.results.estimate import CurvePoint, EstimateResult
+from causal_logic.results.identification import identified_fields
+
+if TYPE_CHECKING:
+    from causal_logic.estimation.models.scope import Scope
+
+SIGNATURE = Signature(METHODS, OPTIONS, adjusting=True, pools=True)
+
+
+class Point(NamedTuple):
+    at: Mapping[str, Level]
+    estimand: Expr
+    answer: Identification
+
+
+def answer(query: Query, context: Context) -> EstimateResult:
+    from causal_logic.estimation.methods import default_methods
+    from causal_logic.estimation.sequential.course import Unsuited
+
+    points = _points(query, context)
+    identified = [point.answer for point in points if point.answer.status == "identified"]
+    if not identified:
+        curve = tuple(CurvePoint(point.at, None) for point in points) if points[0].at else None
+        return EstimateResult(**identified_fields(points[-1].answer), curve=curve)
+    *hopeful, last = (query.method,) if query.method else default_methods(identified[-1])
+    for method in hopeful:
+        try:
+            return _estimated(query, context, points, method)
+        except Unsuited:
+            points = _points(query, context, last if method == hopeful[-1] else hopeful[hopeful.index(method) + 1])
+    return _estimated(query, context, points, last)
+
+
+def identification(query: Query, context: Context) -> Identification:
+    """How the query's last estimand is identified for its method. This reads no data."""
+    return _points(query, context)[-1].answer
+
+
+def _points(query: Query, context: Context, method: str | None = None) -> list[Point]:
+    estimands = ((case.at, case.subject) for case in query.cases if isinstance(case.subject, Expr))
+    return [_point(query, context, method or query.method, at, estimand) for at, estimand in estimands]
+
+
+def _point(query: Query, context: Context, method: str | None, at: Mapping[str, Level], estimand: Expr) -> Point:
+    from causal_logic.estimation.adjustment import identify_for
+
+    return Point(at, estimand, identify_for(context.study, estimand, method, query.adjusting))
+
+
+def _at_each_level(query: Query, context: Context, method: str, scope: Scope, point: Point) -> Iterator[Point]:
+    """The point itself, or one for each level of the symbols that it leaves free."""
+    free = symbols(point.estimand)
+    if not free or point.answer.status != "identified":
+        yield point
+        return
+    levels = [scope.levels(symbol.variable) if symbol.variable else () for symbol in free]
+    for symbol, values in zip(free, levels, strict=True):
+        if not values:
+            hint = f"give it a value, or write `over {symbol.name} in ...`"
+            raise SourceError(f"{symbol.name} stands for a level of {symbol.variable}, which has too many", hint=hint)
+    limits.require_within(limits.CASES, len(query.cases) * math.prod(map(len, levels)), "points on a curve")
+    assigned = {node for regime in regimes(point.estimand) for rule in regime.rules for node in walk(rule.value)}
+    names = [symbol.name if symbol in assigned else symbol.variable for symbol in free]
+    for values in itertools.product(*levels):
+        estimand = bind(point.estimand, dict(zip(free, map(Const, values), strict=True)))
+        yield _point(query, context, method, {**point.at, **dict(zip(names, values, strict=True))}, estimand)
+
+
+def _estimated(query: Query, context: Context, points: list[Point], method: str) -> EstimateResult:
+    from causal_logic.estimation.diagnostics.measuring import diagnose
+    from causal_logic.estimation.equations.inference import infer
+    from causal_logic.estimation.methods import estimator, is_ratio
+
+    scope, plan = prepared(query, context, method)
+    if (
+        method == "plugin"
+        and plan.se == "sandwich"
+        and any(s.kind == "quantile" for s in summaries(points[0].estimand))
+    ):
+        plan = replace(plan, se="bootstrap")  # the plug-in quantile has no derivative
+    points = [each for point in points for each in _at_each_level(query, context, method, scope, point)]
+    answered = [point for point in points if point.answer.status == "identified"]
+    outputs = [estimator(scope, point.answer, method) for point in answered]
+    ratios = [is_ratio(point.answer.terms or point.estimand) for point in answered]
+    inference = infer(scope.run, outputs, plan, scope.guards, ratios)
+    found = iter(inference.intervals)
+    curve = [CurvePoint(p.at, *next(found) if p.answer.status == "identified" else (None,)) for p in points]
+    shown = next((point for point in points if point.answer.status != "identified"), points[-1]).answer
+    single = CurvePoint({}, None) if points[0].at else curve[0]
+    return EstimateResult(
+        **identified_fields(replace(shown, method=method)),
+        estimate=single.estimate,
+        se=single.se,
+        ci=single.ci,
+        level=plan.level,
+        inference=plan.se,
+        n=scope.table.n,
+        adjusted=_adjusted(shown),
+        curve=tuple(curve) if points[0].at else None,
+        diagnostics=diagnose(scope, outputs),
+        is_ratio=ratios[0],
+        warnings=(*scope.warnings, *inference.warnings),
+    )
+
+
+def _adjusted(answer: Identification) -> tuple[str, ...]:
+    steps = (
+        step for route in answer.routes.values() for step in (route.steps if isinstance(route, Sequence) else [route])
+    )
+    return tuple(dict.fromkeys(name for step in steps for name in step.covariates))

@@ -1,0 +1,154 @@
+"""Which covariates an estimate adjusts for, and whether each `model` line may be fitted.
+
+The set is the one given by `adjusting`, else the variables of the lines, else the optimal one. A line is complete
+when it holds all of its history that its variable depends on. Weighting and standardisation need their own lines
+only to be valid; a doubly robust method needs one side complete, since its two sides meet in one sum.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from causal_logic.errors import SourceError
+from causal_logic.estimation.models.terms import term_variables
+from causal_logic.estimation.sequential.course import depends_on, losses
+from causal_logic.formula.expressions import Expr, variables
+from causal_logic.formula.names import split_time
+from causal_logic.identification.answer import Identification
+from causal_logic.identification.criteria.lines import blame
+from causal_logic.identification.identify import identify
+from causal_logic.identification.routes import Mediated, Route, Sequence
+from causal_logic.question.study import Study
+from causal_logic.question.text import describe_names
+
+WEIGHTING, REGRESSING = ("ipw", "gestimation"), ("gformula", "montecarlo")
+
+
+def identify_for(study: Study, estimand: Expr, method: str | None, adjusting: tuple[str, ...] | None) -> Identification:
+    """Identify the estimand as the estimator `method` needs it. With no method, by the simplest route."""
+    wanted = None if method in (None, "plugin") else "iv" if method == "iv" else "gformula"
+    answer = identify(study, estimand, method=wanted, adjusting=adjusting, efficient=method != "plugin")
+    uses = [use for route in answer.routes.values() for use in _uses(study, route, method)]
+    if uses and adjusting is None:
+        for chosen in (uses, [use for use in uses if use.is_fitted_by(method)]):
+            covariates = _covariates(study, answer.routes.values(), chosen)
+            adjusted = identify(study, estimand, method=wanted, adjusting=covariates)
+            if adjusted.status == "identified" and adjusted.routes.keys() == answer.routes.keys():
+                answer = adjusted
+                break
+        else:
+            if method != "plugin" and chosen:
+                raise _invalid(uses, method, adjusted)
+    for route in answer.routes.values() if uses else ():
+        _check(list(_uses(study, route, method)), method)
+    return answer
+
+
+class Use:
+    """A line in a route, with the history that its variable follows. `step` is set for a treatment's line."""
+
+    def __init__(self, study: Study, route: Route, name: str, history: tuple[str, ...], step: int | None = None):
+        self.study, self.route, self.line, self.history, self.step = study, route, study.models[name], history, step
+        self.is_outcome = step is None and isinstance(route, Sequence) and name in variables(route.outcome)
+
+    def is_fitted_by(self, method: str | None) -> bool:
+        if isinstance(self.route, Mediated):
+            is_last = self.line.variable in variables(self.route.outcome)
+            return method != "plugin" and not (is_last if method == "ipw" else method == "gformula" and self.step == 0)
+        return method != "plugin" and method not in (WEIGHTING if self.step is None else REGRESSING)
+
+    @cached_property
+    def held(self) -> set[str]:
+        """The line's variables. Over time any lag or summary counts, and what ends follow-up needs no term."""
+        study, line = self.study, self.line
+        names = set(term_variables(line.terms))
+        if study.timeline is None:
+            return names | losses(study).intersection(self.history)
+        pool = [other for other in study.models.values() if other.pool == line.pool]
+        series = {split_time(name)[0] for name in (*names, *term_variables(pool[-1].terms))}
+        series |= {split_time(line.variable)[0]} if line.variable in study.absorbing else set()
+        return names | {name for name in self.history if split_time(name)[0] in series or name in losses(study)}
+
+    @cached_property
+    def lacking(self) -> list[str]:
+        """What the variable depends on in its history, and the line does not hold."""
+        if self.held.issuperset(self.history):
+            return []
+        return [name for name in depends_on(self.study, [self.line.variable], self.history) if name not in self.held]
+
+    def fault(self) -> SourceError | None:
+        """Why the line alone is no valid model."""
+        route, omitted, harmful = self.route, self.lacking, list[str]()
+        if not omitted and self.held.issubset(self.history):
+            return None
+        if isinstance(route, Mediated):
+            affected = self.study.graph.descendants(route.treatment)
+            harmful = sorted(affected.intersection(self.held).difference(self.history))
+        elif isinstance(route, Sequence) and self.step is None and not self.is_outcome:
+            omitted = [name for name in omitted if name in self.study.graph.parents(self.line.variable)]
+        elif isinstance(route, Sequence):
+            harmless = set(self.history).difference(omitted) if self.is_outcome and len(route.steps) > 1 else set()
+            treatments = [step.rule.treatment for step in route.steps if step.rule.treatment in omitted]
+            omitted, harmful = blame(self.study, route, self.step, sorted(self.held | harmless))
+            omitted = omitted or treatments
+        return self.error(omitted, harmful) if omitted or harmful else None
+
+    def error(self, omitted: list[str], harmful: list[str]) -> SourceError:
+        opening = f"the model of {self.line.pool}"
+        if harmful:
+            message = (
+                f"{opening} holds {describe_names(harmful)}, and by the graph adjusting for that biases the effect"
+            )
+            return SourceError(message, self.line.place, "leave it out of the line")
+        message = f"{opening} omits {describe_names(omitted)}, without which by the graph the estimate is biased"
+        return SourceError(message, self.line.place, "add it to the line")
+
+
+def _uses(study: Study, route: Route, method: str | None) -> Iterator[Use]:
+    places: list[tuple[str, tuple[str, ...], int | None]] = []
+    if not study.models:
+        return
+    if isinstance(route, Mediated):
+        order = (*route.covariates, route.treatment, *route.mediators, *variables(route.outcome))
+        later = list(enumerate(order))[len(route.covariates) :]
+        places = [(name, order[:position], 0 if name == route.treatment else None) for position, name in later]
+    elif isinstance(route, Sequence) and route.steps:
+        order = route.history(len(route.steps))
+        steps = {step.rule.treatment: position for position, step in enumerate(route.steps)}
+        simulated = order[len(route.steps[0].covariates) :] if method == "montecarlo" else ()
+        places = [
+            (name, order[:at], steps.get(name)) for at, name in enumerate(order) if name in steps or name in simulated
+        ]
+        places += [(name, order, None) for name in variables(route.outcome) if name not in order]
+    yield from (Use(study, route, *place) for place in places if place[0] in study.models)
+
+
+def _covariates(study: Study, routes: Iterable[Route], uses: Iterable[Use]) -> tuple[str, ...]:
+    names = set[str]().union(*(use.held for use in uses))
+    for route in routes:
+        if isinstance(route, Sequence):
+            names |= study.absorbing.intersection(route.history(len(route.steps)))
+            names -= {step.rule.treatment for step in (*route.steps, *route.recovery)}
+        elif isinstance(route, Mediated):
+            names -= {route.treatment, *route.mediators}
+    return tuple(name for name in study.graph.order if name in names)
+
+
+def _invalid(uses: list[Use], method: str | None, refusal: Identification) -> SourceError:
+    """The variables of the lines are no valid set: blame a line that the method fits, if one is to blame."""
+    faults = (use.fault() for use in sorted(uses, key=lambda use: not use.is_fitted_by(method)))
+    why = refusal.witness.text if refusal.witness else ""
+    return next(filter(None, faults), SourceError(f"the model lines hold no valid set. {why}", uses[0].line.place))
+
+
+def _check(uses: list[Use], method: str | None) -> None:
+    fitted = [use for use in uses if use.is_fitted_by(method)]
+    is_robust = method not in (*WEIGHTING, *REGRESSING) and all(isinstance(use.route, Sequence) for use in uses)
+    for use in fitted:
+        if (not is_robust or not use.held.issubset(use.history)) and (fault := use.fault()):
+            raise fault
+    if is_robust and len({use.is_outcome for use in fitted if use.lacking}) == 2:
+        first, *_, last = (use for use in fitted if use.lacking)
+        fault, hint = first.error(first.lacking, []), "a doubly robust method needs one of the two to be complete"
+        raise SourceError(fault.message, fault.place, hint, [last.error(last.lacking, [])])

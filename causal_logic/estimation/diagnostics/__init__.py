@@ -1,0 +1,1 @@
+"""What an estimate reports about its data, models and weights."""

@@ -1,0 +1,103 @@
+"""The diagnostics, as plain records."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from causal_logic.formula.expressions import Level
+
+
+@dataclass(frozen=True)
+class Histogram:
+    edges: tuple[float, ...]
+    counts: tuple[float, ...]  # of units; one fewer than the edges
+
+
+@dataclass(frozen=True)
+class FittedModel:
+    name: str
+    family: str  # linear, logistic, multinomial, Poisson, saturated, or the class of a learner
+    records: int  # how many units it was fitted on, once for each time of a pool
+    coefficients: Mapping[str, float]
+    dropped: tuple[str, ...] = ()  # columns that do not vary apart from the others in those records
+    separated: bool = False  # some fitted means are the limits 0 or 1
+
+
+@dataclass(frozen=True)
+class WeightSummary:
+    """The weights that are above 0."""
+
+    regime: str
+    units: int
+    min: float
+    max: float
+    mean: float
+    effective_sample_size: float
+    histogram: Histogram
+
+
+@dataclass(frozen=True)
+class StepSummary:
+    """Who follows a regime at one treatment."""
+
+    regime: str
+    treatment: str
+    reached: int  # the units that followed it so far and are still at risk
+    following: int  # those of them that follow it here too
+    least_chance: float | None  # of the assigned value, among those reached
+    max_weight: float
+    effective_sample_size: float
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """The fitted chance of one level of a treatment, among the units that had it and among the others."""
+
+    treatment: str
+    level: Level
+    min: float
+    max: float
+    having: Histogram
+    others: Histogram
+
+
+@dataclass(frozen=True)
+class Balance:
+    """The standardised difference in a covariate between the units with a level and the others."""
+
+    treatment: str
+    level: Level
+    covariate: str
+    before: float
+    after: float  # when each unit is weighted by one over the chance of its own treatment
+
+
+@dataclass(frozen=True)
+class NaturalCourse:
+    """A variable's mean with no intervention on treatment, among those at risk; for an event, its cumulative risk."""
+
+    variable: str
+    observed: float  # weighted for loss to follow-up
+    simulated: float
+
+
+@dataclass(frozen=True)
+class SimulationSummary:
+    draws: int
+    error: float  # the standard error that comes from simulating; the largest on a curve
+    natural_course: tuple[NaturalCourse, ...]
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    rows: int  # of the table, after a long one is put into one row for each unit
+    units: int
+    models: tuple[FittedModel, ...] = ()
+    weights: tuple[WeightSummary, ...] = ()
+    steps: tuple[StepSummary, ...] = ()
+    overlap: tuple[Overlap, ...] = ()
+    balance: tuple[Balance, ...] = ()
+    bridged_strata: int = 0  # tiny strata in which nobody has the assigned value
+    extrapolation: bool = False
+    simulation: SimulationSummary | None = None

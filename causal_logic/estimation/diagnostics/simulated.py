@@ -1,0 +1,80 @@
+"""What the Monte Carlo g-formula reports: its simulation error, and the natural course against the observed one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from causal_logic.estimation.diagnostics.records import NaturalCourse, SimulationSummary
+from causal_logic.estimation.equations.nodes import MASS, ONE, Quantity, complement, quotient
+from causal_logic.estimation.equations.run import Run, fitted_upstream, sweep
+from causal_logic.estimation.models.scope import Scope
+from causal_logic.estimation.sequential.course import Course
+from causal_logic.estimation.sequential.simulation import Averaged, Simulation
+from causal_logic.estimation.sequential.simulator import Simulator
+from causal_logic.formula.arrays import Array
+from causal_logic.formula.expressions import Const, Op, Var
+
+
+def simulation_summary(scope: Scope, outputs: Sequence[Quantity]) -> SimulationSummary | None:
+    simulators = scope.noted(Simulator)
+    if not simulators:
+        return None
+    longest = max(simulators, key=lambda simulator: len(simulator.simulation.moves))
+    simulation = longest.simulation
+    draws = sum(scope.run.map(lambda part: part[simulation].world.size, [simulation]))
+    error = max(_error(scope, simulators, output) for output in outputs)
+    return SimulationSummary(draws, error, tuple(_natural_course(longest.course)))
+
+
+def _error(scope: Scope, simulators: Sequence[Simulator], output: Quantity) -> float:
+    slopes = sweep(scope.run, fitted_upstream(output), {output: np.ones(())}, {})
+    terms = [
+        (float(slopes[total]), averaged, simulator.scope.base)
+        for simulator in simulators
+        for total, averaged in simulator.totals.items()
+        if total in slopes
+    ]
+    return float(np.sqrt(scope.run.total(partial(_variance, terms), [output]))) if terms else 0.0
+
+
+def _variance(terms: Sequence[tuple[float, Averaged, Quantity]], part: Run) -> Array:
+    """From the spread among the copies of each row; with one copy, from the spread among all, which errs upwards."""
+    world, _, copies = part[terms[0][1].simulation]
+    rows = world.origins
+    draws = sum(slope * part.rows(base)[rows] * averaged.draws(part) for slope, averaged, base in terms)
+    means = np.where(copies > 1, np.bincount(rows, draws) / copies, np.mean(draws))
+    return np.asarray(
+        np.bincount(rows, (draws - means[rows]) ** 2) @ (part[MASS] ** 2 / (copies * np.maximum(copies - 1, 1)))
+    )
+
+
+def _natural_course(course: Course) -> Iterator[NaturalCourse]:
+    scope, simulation = course.scope, Simulator(course, natural=True).simulation
+    lost = {visit.treatment for visit in course.visits if visit.loses}
+    drawn = [move.variable for move in simulation.moves if move.law and move.variable not in lost]
+    names = [name for name in drawn if not scope.table.coding(name).is_text]
+    sums = scope.run.total(partial(_simulated_sums, simulation, names, scope.base), [simulation, scope.base, MASS])
+    weight, weights = ONE, {}
+    for visit in course.visits:
+        weight *= visit.stay
+        weights |= dict.fromkeys([*visit.covariates, visit.treatment], weight)
+        if visit.loses:
+            stays = complement(visit.ended) * scope.data(Op("=", (Var(visit.treatment), Const(0))))
+            weight *= quotient(stays, course.law(visit).chance(Const(0))) + visit.ended
+    for name, (total, mass) in zip(names, sums.tolist(), strict=True):
+        among = weights.get(name, weight * course.stay) * scope.known(name)
+        if mass and scope.count(among):
+            yield NaturalCourse(name, float(scope.run[scope.mean(scope.data(Var(name)), among)]), total / mass)
+
+
+def _simulated_sums(simulation: Simulation, names: Sequence[str], base: Quantity, part: Run) -> Array:
+    world, _, copies = part[simulation]
+    masses, sums = (part[MASS] * part[base] / copies)[world.origins], np.zeros((len(names), 2))
+    for row, name in zip(sums, names, strict=True):
+        values, going = world.drawn[name]
+        weights = masses if name in world.study.events else masses * going
+        row[:] = weights @ values, weights.sum()
+    return sums

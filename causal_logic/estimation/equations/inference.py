@@ -1,0 +1,194 @@
+"""Standard errors and intervals for any quantities: the stacked sandwich and the bootstrap."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from statistics import NormalDist
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from causal_logic.errors import DataError
+from causal_logic.estimation.equations.nodes import MASS, AnyNode, Quantity
+from causal_logic.estimation.equations.run import Run, influence, upstream
+from causal_logic.estimation.executors import Executor
+from causal_logic.estimation.tables.table import Table
+from causal_logic.formula.arrays import Array
+
+BATCH = 50  # bootstrap draws in one task
+FAILED_SHARE = 0.05  # a bootstrap in which more draws have no answer is an error
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How uncertainty is measured."""
+
+    se: str = "sandwich"  # or bootstrap, or none
+    interval: str = "percentile"  # of a bootstrap; or normal, or studentised
+    level: float = 0.95
+    draws: int = 1000
+    seed: int = 0
+    scheduler: str | None = None
+    progress: Callable[[str, int, int], None] | None = field(default=None, compare=False)
+
+
+class Interval(NamedTuple):
+    estimate: float
+    se: float | None = None
+    ci: tuple[float, float] | None = None
+
+
+class Inference(NamedTuple):
+    intervals: list[Interval]
+    covariance: Array | None = None
+    draws: Array | None = None  # of a bootstrap: one row for each draw that had an answer
+    warnings: tuple[str, ...] = ()
+
+
+def infer(
+    run: Run, outputs: Sequence[Quantity], plan: Plan, guards: Sequence[AnyNode] = (), ratios: Sequence[bool] = ()
+) -> Inference:
+    """Each output with its interval. Where `ratios` is true and the estimate above 0, that is on the log scale."""
+    estimates = _values(run, outputs, guards)
+    if plan.se == "none":
+        return Inference([Interval(value) for value in estimates.tolist()])
+    logged = np.array(ratios or [False] * len(outputs)) & (estimates > 0)
+    scale = _Scale(estimates, logged)
+    z = NormalDist().inv_cdf((1 + plan.level) / 2)
+    if plan.se == "sandwich":
+        covariance = sandwich(run, outputs)
+        errors = np.sqrt(covariance.diagonal())
+        return Inference(_intervals(estimates, errors, scale.around(errors, -z, z)), covariance)
+    draws, draw_errors, warnings = _bootstrap(run, outputs, guards, plan)
+    covariance = np.atleast_2d(np.cov(draws, rowvar=False))
+    errors, tails = np.sqrt(covariance.diagonal()), [(1 - plan.level) / 2, (1 + plan.level) / 2]
+    scale = _Scale(estimates, logged & (draws > 0).all(axis=0))
+    if plan.interval == "percentile":
+        ends = np.quantile(draws, tails, axis=0)
+    elif plan.interval == "normal":
+        ends = scale.around(scale.distances(draws).std(axis=0, ddof=1), -z, z)
+    else:
+        low, high = np.quantile(scale.pivots(draws, draw_errors), tails, axis=0)
+        ends = scale.around(np.sqrt(sandwich(run, outputs).diagonal()), -high, -low)
+    return Inference(_intervals(estimates, errors, ends), covariance, draws, warnings)
+
+
+class _Scale(NamedTuple):
+    """Distances from the estimates. On the log scale they are multiplied by the estimate, to keep its units."""
+
+    estimates: Array
+    logged: Any
+
+    def around(self, errors: Array, *multiples: Array | float) -> Array:
+        shifts = np.array([multiple * errors for multiple in multiples])
+        with np.errstate(all="ignore"):
+            return np.where(self.logged, self.estimates * np.exp(shifts / self.estimates), self.estimates + shifts)
+
+    def distances(self, draws: Array) -> Array:
+        with np.errstate(all="ignore"):
+            return np.where(self.logged, self.estimates * np.log(draws / self.estimates), draws - self.estimates)
+
+    def pivots(self, draws: Array, errors: Array) -> Array:
+        with np.errstate(all="ignore"):
+            spreads = np.where(self.logged, errors * self.estimates / draws, errors)
+            return np.where(draws == self.estimates, 0.0, self.distances(draws) / spreads)
+
+
+def _intervals(estimates: Array, errors: Array, ends: Array) -> list[Interval]:
+    rows = zip(estimates.tolist(), errors.tolist(), *ends.tolist(), strict=True)
+    return [Interval(estimate, error, (low, high)) for estimate, error, low, high in rows]
+
+
+def _values(run: Run, outputs: Sequence[Quantity], guards: Sequence[AnyNode]) -> Array:
+    run.prepare(guards)
+    values = np.zeros(len(outputs))
+    for position, output in enumerate(outputs):
+        run.lighten()
+        values[position] = run[output]
+    if not np.isfinite(values).all():
+        raise DataError("the estimand has no finite value in these data: it divides by 0 or takes the log of 0 or less")
+    return values
+
+
+def sandwich(run: Run, outputs: Sequence[Quantity]) -> Array:
+    """The covariance of the outputs: the sum of squares of the influence of each unit or cluster."""
+    if run.table.cluster_count == 1:
+        raise DataError("a standard error needs more than one cluster")
+    influences = [influence(run, output) for output in outputs]
+
+    def squares(part: Run) -> Array:
+        table, rows = part.table, np.empty((len(outputs), part.table.size))
+        for row, each in zip(rows, influences, strict=True):
+            part.lighten()
+            row[:] = each(part)
+        if table.clusters is None:
+            return rows * (part[MASS] if table.weights is None else part[MASS] * table.weights) @ rows.T
+        masses = np.sqrt(part[MASS] * table.mass)  # a cluster that was drawn twice counts as two
+        return np.array([np.bincount(table.clusters, row * masses, table.cluster_count) for row in rows])
+
+    total = run.total(squares, [*outputs, MASS])
+    return total @ total.T if run.table.cluster_count else total
+
+
+def resampled(seed: int, draw: int, in_memory: bool, part: Table) -> Array:
+    """The rows' masses in one draw of the units, or of the clusters. A table in parts gets Poisson counts."""
+    random = np.random.default_rng([seed, draw, 0 if part.cluster_count else part.start])
+    size = part.cluster_count or part.size
+    if part.clusters is not None:
+        return part.mass * np.bincount(random.integers(size, size=size), minlength=size)[part.clusters]
+    if not in_memory:
+        counts = random.poisson(1.0 if part.counts is None else part.counts, size)
+    elif part.counts is None:
+        counts = np.bincount(random.integers(size, size=size), minlength=size)
+    else:
+        counts = random.multinomial(part.n, part.counts / part.counts.sum())
+    return counts.astype(float) if part.weights is None else counts * part.weights
+
+
+@dataclass(frozen=True)
+class _Refits:
+    """Reruns the same nodes on resampled units, starting each fit from its solution on the whole table."""
+
+    order: list[AnyNode]  # pickled first, so that pickle does not recurse
+    table: Table
+    fixed: dict[AnyNode, Any]
+    starts: dict[AnyNode, Any]
+    outputs: Sequence[Quantity]
+    seed: int
+    with_errors: bool
+
+    def __call__(self, draws: range) -> list[Array | str]:
+        return [self._refit(draw) for draw in draws]
+
+    def _refit(self, draw: int) -> Array | str:
+        resample = partial(resampled, self.seed, draw, self.table.parts()[0] is self.table)
+        run = Run(self.table, dict(self.fixed), resample, self.starts)
+        try:
+            run.compute(self.order)
+            values = _values(run, self.outputs, ())
+            return np.array([values, np.sqrt(sandwich(run, self.outputs).diagonal()) if self.with_errors else values])
+        except DataError as error:
+            return str(error)
+
+
+def _bootstrap(
+    run: Run, outputs: Sequence[Quantity], guards: Sequence[AnyNode], plan: Plan
+) -> tuple[Array, Array, tuple[str, ...]]:
+    order = upstream([*guards, *outputs])
+    fixed = {node: run.values[node] for node in order if node in run.values and not node.fitted}
+    starts = {node: run.values[node] for node in order if node in run.values and node.reduces}
+    refits = _Refits(order, run.table, fixed, starts, outputs, plan.seed, plan.interval == "studentised")
+    batches = [range(first, min(first + BATCH, plan.draws)) for first in range(0, plan.draws, BATCH)]
+    results: list[Array | str] = []
+    for batch in Executor(plan.scheduler, cores=run.table.size >= 10_000).map(refits, batches):
+        results += batch
+        if plan.progress:
+            plan.progress("bootstrap", len(results), plan.draws)
+    faults = [result for result in results if isinstance(result, str)]
+    told = f"{len(faults)} of {plan.draws} bootstrap draws have no answer"
+    if len(faults) > FAILED_SHARE * plan.draws:
+        raise DataError(f"{told}, so use the sandwich or simpler models. In the first, {faults[0]}")
+    answers = np.array([result for result in results if not isinstance(result, str)])
+    return answers[:, 0], answers[:, 1], (f"{told} and are left out. In the first, {faults[0]}",) if faults else ()

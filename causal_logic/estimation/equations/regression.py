@@ -1,0 +1,254 @@
+"""Linear, logistic, multinomial and Poisson regression as nodes.
+
+The fit solves Σ mass · weight · x · (response - mean) = 0. Responses, weights and columns may all be fitted
+quantities, and a logistic response may be a fraction.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import islice
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from causal_logic.errors import DataError
+from causal_logic.estimation.equations.design import Design
+from causal_logic.estimation.equations.newton import Frame, Optimum, maximize
+from causal_logic.estimation.equations.nodes import MASS, ONE, AnyNode, Changes, Node, Quantity, add, expit, operation
+from causal_logic.estimation.equations.run import Run
+from causal_logic.formula.arrays import Array
+
+Link: TypeAlias = Literal["identity", "logit", "log"]
+CERTAIN = 800.0  # a linear predictor whose mean is exactly 0 or 1
+
+
+class Sample(NamedTuple):
+    """The rows of one time. `responses` is one quantity, or for a multinomial the indicators of all levels but one."""
+
+    design: Design
+    responses: tuple[Quantity, ...]
+    weight: Quantity = ONE
+
+
+@dataclass(frozen=True)
+class Fit:
+    centred: Optimum
+    frame: Frame
+    uncentre: Array  # takes coefficients of the centred columns to those of the columns as given
+
+    @cached_property
+    def coefficients(self) -> Array:
+        """One row for each response."""
+        return (self.uncentre @ self.centred.coefficients).reshape(-1, len(self.frame.centre))
+
+
+class Regression(Node[Fit]):
+    """One fit to all the samples. `name`, such as "the model of Y", and the columns' `labels` word its errors.
+
+    Collinearity is an error, but for a constant column or one of `spare`, which gets the coefficient 0. Separation
+    is an error unless `separable`, when the fit is the limit, with means of 0 and 1.
+    """
+
+    reduces = True
+
+    def __init__(
+        self,
+        samples: Sequence[Sample],
+        link: Link,
+        name: str,
+        labels: Sequence[str],
+        *,
+        spare: Collection[int] = (),
+        separable: bool = False,
+    ) -> None:
+        super().__init__(
+            *(node for design, responses, weight in samples for node in (design, *responses, weight)), MASS
+        )
+        self.samples, self.link, self.name, self.labels = samples, link, name, labels
+        self.spare, self.separable = spare, separable
+        self.count, self.has_intercept = len(samples[0].responses), samples[0].design.columns[0] is ONE
+        self._predictors: dict[tuple[Design, int], Quantity] = {}
+        self._own = [[self.predictor(sample.design, j) for j in range(self.count)] for sample in samples]
+
+    def predictor(self, design: Design, response: int = 0) -> Quantity:
+        """The linear predictor at any design with the same columns."""
+        if (design, response) not in self._predictors:
+            self._predictors[design, response] = _Predictor(self, design, response)
+        return self._predictors[design, response]
+
+    def coefficient(self, column: int, response: int = 0) -> Quantity:
+        return _Coefficient(self, (response, column))
+
+    def means(self, predictors: Sequence[Quantity]) -> list[Quantity]:
+        """The mean of each response, given its linear predictor."""
+        if self.count == 1:
+            inverse = {"logit": "expit", "log": "exp"}.get(self.link)
+            return [operation(inverse, predictors[0]) if inverse else predictors[0]]
+        odds = [operation("exp", operation("min", predictor, ONE * 700)) for predictor in predictors]
+        whole = 1 + add(odds)
+        return [each / whole for each in odds]
+
+    def compute(self, run: Run) -> Fit:
+        warm: Fit | None = run.starts.get(self)
+        frame, uncentre, start = (warm.frame, warm.uncentre, None) if warm else self._survey(run.first_part())
+        if warm and warm.centred.runaway is None and warm.centred.inverse.any():
+            start = warm.centred.coefficients
+        elif self.link != "identity" and (certain := self._certainty(run)) is not None:
+            return Fit(certain, frame, uncentre)
+        optimum = maximize(
+            lambda at: run.total(partial(self._moments, frame.centre, at, None), self.inputs),
+            np.zeros(len(uncentre)) if start is None else start,
+            np.tile(frame.spread, self.count),
+            0.03 if warm else 1e-4,  # the error that is left is about its square
+            linear=self.link == "identity",
+        )
+        if not optimum.regular:
+            optimum = self._judged(optimum, frame)
+        return Fit(optimum, frame, uncentre)
+
+    def _survey(self, part: Run) -> tuple[Frame, Array, Array | None]:
+        """From the first rows of each sample: the frame, and for a large table a starting point."""
+        heads = [next(part[sample.design].blocks())[1][:, :1024] for sample in self.samples]
+        low, high = np.min([head.min(axis=1) for head in heads], 0), np.max([head.max(axis=1) for head in heads], 0)
+        centre = heads[0][:, 0] * ((low > 0) | (high < 0)) * self.has_intercept  # a column that spans 0 stays as it is
+        centre[0] = 0
+        frame = Frame(centre, np.where(high > low, high - low, 1.0))
+        uncentre = np.eye(self.count * len(centre))
+        for first in range(0, len(uncentre), len(centre)):
+            uncentre[first, first + 1 : first + len(centre)] = -centre[1:]
+        if self.link == "identity" or part.table.size <= 8 * part[self.samples[0].design].step:
+            return frame, uncentre, None
+        moments = partial(self._moments, centre, blocks=2, part=part)
+        pilot = maximize(moments, np.zeros(len(uncentre)), np.tile(frame.spread, self.count), 0.1, linear=False)
+        return frame, uncentre, pilot.coefficients if pilot.converged and pilot.runaway is None else None
+
+    def _certainty(self, run: Run) -> Optimum | None:
+        """The fit of a response that is always 0, or with the logit link always 1."""
+
+        def sums(part: Run) -> Array:
+            found = np.zeros(2)
+            for _, responses, weight in self.samples:
+                mass = part[MASS] if weight is ONE else part[MASS] * part[weight]
+                response = part.rows(responses[0])
+                found += mass @ response, mass @ (1 - response)
+            return found
+
+        ones, zeros = run.total(sums, self.inputs)
+        if self.count > 1 or not self.has_intercept or (ones != 0) == (zeros != 0 or self.link == "log"):
+            return None
+        size = len(self.labels)
+        return Optimum(np.eye(size)[0] * (CERTAIN if ones else -CERTAIN), np.zeros((size, size)), {})
+
+    def _moments(self, centre: Array, at: Array, blocks: int | None, part: Run) -> Array:
+        size = len(centre)
+        coefficients, sums = at.reshape(-1, size), np.zeros((len(at), len(at) + 1))
+        for design, responses, weight in self.samples:
+            mass = part[MASS] if weight is ONE else part[MASS] * part[weight]
+            observed = [part.rows(response) for response in responses]
+            for rows, block in islice(part[design].blocks(centre), blocks):
+                means, weights = self._mean(coefficients @ block), mass[rows]
+                for i, response in enumerate(observed):
+                    own = slice(i * size, (i + 1) * size)
+                    sums[own, -1] += block @ (weights * (response[rows] - means[i]))
+                    for j in range(self.count):
+                        sums[own, j * size : (j + 1) * size] += block * (weights * self._slope(means, i, j)) @ block.T
+        return sums
+
+    def _mean(self, predictors: Array) -> Array:
+        if self.link != "logit":
+            return predictors if self.link == "identity" else np.exp(predictors)
+        if self.count == 1:
+            return expit(predictors)
+        odds = np.exp(np.minimum(predictors, 700))
+        return np.asarray(odds / (1 + odds.sum(axis=0)))
+
+    def _slope(self, means: Array, i: int, j: int) -> Array | float:
+        """The derivative of mean i with respect to predictor j."""
+        if self.link == "identity":
+            return 1.0
+        return np.asarray(means[i] * ((i == j) - means[j]) if self.link == "logit" else means[i])
+
+    def _judged(self, optimum: Optimum, frame: Frame) -> Optimum:
+        """An irregular fit, if it is allowed."""
+        size = len(self.labels)
+        if not optimum.converged:
+            raise DataError(f"{self.name} did not converge; its terms are {', '.join(self.labels)}")
+        if self.has_intercept and 0 in optimum.aliases:
+            raise DataError(f"positivity fails: no unit is left to fit {self.name} on")
+        for column, combination in optimum.aliases.items():
+            others = [j for j in self.involved(combination, frame) if j != column % size]
+            if column % size not in self.spare and (others or not self.has_intercept):
+                named = " and ".join(self.labels[j] for j in others) or "the other terms"
+                raise DataError(
+                    f"in {self.name}, {self.labels[column % size]} is collinear with {named}, so their effects cannot "
+                    "be told apart; if one is a treatment, positivity fails"
+                )
+        if optimum.runaway is not None and not self.separable:
+            named = ", ".join(self.labels[j] for j in self.involved(optimum.runaway, frame))
+            raise DataError(
+                f"separation in {self.name}: some values of {named} predict the response perfectly, so no fit exists; "
+                "simplify the model, or use `with models=saturated` or `with link=identity`"
+            )
+        return optimum
+
+    def involved(self, direction: Array, frame: Frame) -> list[int]:
+        """The columns that have a part in a combination of them, the intercept apart."""
+        sizes = np.abs(direction.reshape(-1, len(self.labels)) * frame.spread).max(axis=0)
+        return [j for j in range(self.has_intercept, len(sizes)) if sizes[j] > 1e-3 * sizes.max()]
+
+    def pull(self, run: Run, adjoint: Array) -> Iterator[tuple[AnyNode, Array]]:
+        fit = run[self]
+        turn = (fit.uncentre @ (fit.centred.inverse @ (adjoint.ravel() @ fit.uncentre))).reshape(adjoint.shape)
+        for (design, responses, weight), predictors in zip(self.samples, self._own, strict=True):
+            leverages = run[design].times(turn)
+            means = self._mean(np.array([run[predictor] for predictor in predictors]))
+            residuals = [run[response] - mean for response, mean in zip(responses, means, strict=True)]
+            moved = sum(map(np.multiply, leverages[1:], residuals[1:]), start=leverages[0] * residuals[0])
+            yield MASS, moved if weight is ONE else moved * run[weight]
+            if weight.fitted:
+                yield weight, moved * run[MASS]
+            for response, leverage in zip(responses, leverages, strict=True):
+                if response.fitted:
+                    yield response, leverage * run[MASS] * run[weight]
+            for position, column in enumerate(design.columns if design.fitted else ()):
+                if column.fitted:
+                    pairs = np.ndindex(self.count, self.count)
+                    bend = sum(
+                        leverages[i] * self._slope(means, i, j) * fit.coefficients[j, position] for i, j in pairs
+                    )
+                    yield column, (turn[:, position] @ np.array(residuals) - bend) * run[MASS] * run[weight]
+
+
+class _Coefficient(Quantity):
+    def __init__(self, regression: Regression, position: tuple[int, int]) -> None:
+        super().__init__(regression)
+        self.regression, self.position = regression, position
+
+    def compute(self, run: Run) -> Array:
+        return np.asarray(run[self.regression].coefficients[self.position])
+
+    def pull(self, run: Run, adjoint: Array) -> Changes:
+        change = np.zeros_like(run[self.regression].coefficients)
+        change[self.position] = adjoint
+        return [(self.regression, change)]
+
+
+class _Predictor(Quantity):
+    def __init__(self, regression: Regression, design: Design, response: int) -> None:
+        super().__init__(regression, design)
+        self.regression, self.design, self.response = regression, design, response
+
+    def compute(self, run: Run) -> Array:
+        return run[self.design].times(run[self.regression].coefficients[self.response])
+
+    def pull(self, run: Run, adjoint: Array) -> Iterator[tuple[AnyNode, Array]]:
+        coefficients = run[self.regression].coefficients
+        change = np.zeros_like(coefficients)
+        change[self.response] = run[self.design].sums(adjoint)
+        yield self.regression, change
+        for column, coefficient in zip(self.design.columns, coefficients[self.response], strict=True):
+            if column.fitted:
+                yield column, adjoint * coefficient

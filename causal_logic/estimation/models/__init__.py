@@ -1,0 +1,1 @@
+"""Working models: from `model` lines and defaults to fitted nodes."""

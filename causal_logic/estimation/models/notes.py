@@ -1,0 +1,32 @@
+"""What estimators leave in a scope for the diagnostics, beside their laws and weights."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from causal_logic.estimation.equations.nodes import Quantity
+
+
+@dataclass(frozen=True)
+class Weighted:
+    """Weights to report under a name."""
+
+    name: str
+    weight: Quantity
+
+
+@dataclass(frozen=True, eq=False)
+class Bridged:
+    """How many tiny empty strata the working models bridge at one step."""
+
+    strata: int
+
+
+@dataclass(frozen=True)
+class Extrapolation:
+    """Why the estimate rests on the working models alone."""
+
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.reason}, so the estimate is an extrapolation"

@@ -1,0 +1,112 @@
+"""From the terms of a model to its columns, each an expression in variables."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from causal_logic import limits
+from causal_logic.errors import DataError
+from causal_logic.estimation.tables.columns import Coding
+from causal_logic.formula.expressions import Const, Expr, Op, Var, variables
+from causal_logic.formula.names import spell_level
+from causal_logic.question.study import Term
+
+# Given an expression at each time (None where it is absent) and some shares, its quantiles over all those times.
+Quantiles = Callable[[Sequence[Expr | None], Sequence[float]], Sequence[float]]
+
+
+class Column(NamedTuple):
+    label: str
+    values: tuple[Expr, ...]  # at each time of the pool
+    spare: bool = False  # its being collinear is no fault of the model, as for a pair of levels that never occurs
+
+
+def main_effects(names: Iterable[str]) -> tuple[Term, ...]:
+    return tuple(Term(name, (Var(name),)) for name in names)
+
+
+def term_variables(terms: Iterable[Term]) -> tuple[str, ...]:
+    return variables(*(factor for term in terms for factor in term.factors))
+
+
+def columns_of(lines: Sequence[Sequence[Term]], coding: Callable[[str], Coding], quantiles: Quantiles) -> list[Column]:
+    """The intercept and the columns of each term. `lines` holds the same terms at each time of a pool."""
+    columns = [Column("intercept", (Const(1),) * len(lines))]
+    marked: set[tuple[bool, ...]] = set()
+    present = {frozenset(term.factors) for line in lines for term in line} | {frozenset()}
+    for versions in zip(*lines, strict=True):
+        if not all(absent := tuple(term.absent for term in versions)):
+            columns += _term_columns(versions, present, coding, quantiles)
+            if any(absent) and absent not in marked:
+                marked.add(absent)
+                columns.append(Column(f"no {versions[0].label}", tuple(Const(int(each)) for each in absent), True))
+            limits.require_within(limits.MODEL_COLUMNS, len(columns), "columns in a model")
+    return columns
+
+
+def _term_columns(
+    versions: Sequence[Term], present: set[frozenset[Expr]], coding: Callable[[str], Coding], quantiles: Quantiles
+) -> list[Column]:
+    example = next(term for term in versions if not term.absent)
+    choices = []
+    for position, factor in enumerate(example.factors):
+        timed = [None if term.absent else term.factors[position] for term in versions]
+        if isinstance(factor, Var) and coding(factor.name).kind == "categorical":
+            has_reference = frozenset(example.factors) - {factor} in present
+            levels = coding(factor.name).levels[has_reference:]
+            choices.append([(f"[{spell_level(x)}]", [v and Op("=", (v, Const(x))) for v in timed]) for x in levels])
+        elif isinstance(factor, Op) and factor.name == "spline":
+            choices.append(_spline(example.label, timed, quantiles))
+        else:
+            choices.append([("", timed)])
+    limits.require_within(limits.MODEL_COLUMNS, math.prod(map(len, choices)), "columns in a model")
+    columns = []
+    for choice in itertools.product(*choices):
+        suffix = "".join(suffix for suffix, _ in choice)
+        values = tuple(_product(factors) for factors in zip(*(timed for _, timed in choice), strict=True))
+        columns.append(Column(example.label + suffix, values, bool(suffix) and len(choice) > 1))
+    return columns
+
+
+def _product(factors: Sequence[Expr | None]) -> Expr:
+    given = tuple(filter(None, factors))
+    return Const(0) if not given else given[0] if len(given) == 1 else Op("*", given)
+
+
+def _spline(label: str, calls: Sequence[Expr | None], quantiles: Quantiles) -> list[tuple[str, list[Expr | None]]]:
+    """A natural cubic spline: linear outside its knots, which lie evenly between the 5th and 95th percentiles."""
+    inner = [call and call.parts()[0] for call in calls]
+    size = next(call.parts()[1] for call in calls if call)
+    assert isinstance(size, Const)
+    count = int(size.value)
+    limits.require_within(limits.MODEL_COLUMNS, count, "columns in a model")
+    knots = quantiles(inner, [0.05 + 0.9 * j / count for j in range(count + 1)])
+    if len(set(knots)) <= count:
+        raise DataError(f"{label} needs {count + 1} distinct knots, but the data give {len(set(knots))}: use fewer")
+
+    def cube(x: Expr, knot: float, weight: float) -> Expr:
+        beyond = Op("max", (Op("-", (x, Const(knot))), Const(0)))
+        return Op("*", (Const(weight / (knots[-1] - knots[0]) ** 2), Op("^", (beyond, Const(3)))))
+
+    def basis(x: Expr, knot: float) -> Expr:
+        last, before = knots[-1], knots[-2]
+        weights = (1, (knot - last) / (last - before), (before - knot) / (last - before))
+        return Op("+", tuple(cube(x, *pair) for pair in zip((knot, before, last), weights, strict=True)))
+
+    curved = [(f"[{j}]", [x and basis(x, knot) for x in inner]) for j, knot in enumerate(knots[:-2], 2)]
+    return [("[1]", inner), *curved]
+
+
+def cell_terms(lines: Sequence[Sequence[Term]]) -> list[list[Term]]:
+    """Each factor as a term of its own: the combinations of these are the cells of a saturated model."""
+    split: list[list[Term]] = [[] for _ in lines]
+    for versions in zip(*lines, strict=True):
+        for position in range(max(len(term.factors) for term in versions)):
+            for terms, term in zip(split, versions, strict=True):
+                factor = term.factors[position : position + 1]
+                inner = tuple(x.args[0] if isinstance(x, Op) and x.name == "spline" else x for x in factor)
+                terms.append(Term(term.label, inner, term.absent))
+    return split

@@ -1,0 +1,1 @@
+"""Estimators of the g-formula. A point treatment is a sequence of length one."""

@@ -1,0 +1,220 @@
+"""A route through the data: at each step, who is still in play, what is known, and what the rule assigns."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from causal_logic.errors import SourceError
+from causal_logic.estimation.equations.nodes import ONE, ZERO, Quantity, Rows, complement, multiply, quotient
+from causal_logic.estimation.equations.reductions import Guard
+from causal_logic.estimation.equations.run import Run
+from causal_logic.estimation.models.laws import Law
+from causal_logic.estimation.models.scope import Scope
+from causal_logic.formula.expressions import Const, Draw, Expr, Natural, Op, Var, substitute, variables
+from causal_logic.formula.names import split_time, timed
+from causal_logic.formula.printing import is_truth
+from causal_logic.formula.tree import Density, product
+from causal_logic.graph.reach import relevant
+from causal_logic.identification.routes import Sequence
+from causal_logic.question.regimes import Rule
+from causal_logic.question.study import Study
+
+
+class Unsuited(SourceError):
+    """The method cannot serve this question, though another may."""
+
+
+class Branch(NamedTuple):
+    """A value that a rule may assign, and its chance."""
+
+    chance: Expr
+    value: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Visit:
+    """One step of the route. Expressions are in observed variables, where a treatment is its own natural value."""
+
+    rule: Rule
+    covariates: tuple[str, ...]
+    history: tuple[str, ...]  # all that comes before the treatment
+    condition: Expr  # the product of the conditions that are settled here
+    loses: bool  # the rule removes a loss to follow-up or a competing event
+    stay: Quantity  # the weight for rows that ended independently since the last step
+    present: Quantity  # the weight of the units not lost before this step
+    ended: Quantity  # 1 where the outcome is already settled, as by an event
+
+    @property
+    def treatment(self) -> str:
+        return self.rule.treatment
+
+    @property
+    def open(self) -> Quantity:
+        return self.present * complement(self.ended)
+
+    @cached_property
+    def reads_natural(self) -> bool:
+        return bool(self.rule.natural_inputs) or self.treatment in variables(self.condition)
+
+    @cached_property
+    def value(self) -> Expr:
+        natural: dict[Expr, Expr] = {Natural(self.treatment): Var(self.treatment)}
+        return substitute(self.rule.value, natural) if self.rule.natural_inputs else self.rule.value
+
+    @cached_property
+    def branches(self) -> list[Branch]:
+        draw = self.value
+        if not isinstance(draw, Draw):
+            return [Branch(Const(1), draw)]
+        if draw.levels:
+            return [Branch(Density(draw, Const(level)), Const(level)) for level in draw.levels]
+        mean, spread = draw.args
+        return [Branch(Const(share), Op("+", (mean, Op("*", (Const(z), spread))))) for z, share in normal_grid()]
+
+
+@cache
+def normal_grid() -> list[tuple[float, float]]:
+    """Points and shares with which a sum stands for a standard normal mean: Gauss-Hermite quadrature."""
+    points, weights = np.polynomial.hermite_e.hermegauss(11)
+    return list(zip(points.tolist(), (weights / math.sqrt(2 * math.pi)).tolist(), strict=True))
+
+
+class Course:
+    """The visits of a route, and its end."""
+
+    def __init__(self, scope: Scope, route: Sequence, name: str = "") -> None:
+        self.scope, self.route, self.name, self.study = scope, route, name, scope.table.study
+        self.visits: list[Visit] = []
+        self._time: int | None = None
+        waiting, history, present = list(route.conditions), tuple[str, ...](), ONE
+        for step in route.steps:
+            history, treatment = history + step.covariates, step.rule.treatment
+            settled = [each for each in waiting if {*history, treatment}.issuperset(variables(each))]
+            waiting = [each for each in waiting if each not in settled]
+            stay, ended = self._staying(treatment), self._ended(treatment, history)
+            loses = step.rule.value == Const(0) and treatment in scope.once("losses", partial(losses, self.study))
+            present *= stay
+            condition = product(map(truth, settled))
+            self.visits.append(Visit(step.rule, step.covariates, history, condition, loses, stay, present, ended))
+            if loses:
+                present *= ended + complement(ended) * scope.data(Op("=", (Var(treatment), Const(0))))
+            history += (treatment,)
+        self.history, self.condition = history, product(map(truth, waiting))
+        self.stay = self._staying(*variables(route.outcome, self.condition))
+        self.present = present * self.stay
+        self._require_values()
+
+    def law(self, visit: Visit) -> Law:
+        """The chance of the treatment given its past."""
+        return self.scope.once(("treatment", visit.treatment, visit.history, self.scope.base), lambda: self._law(visit))
+
+    def _law(self, visit: Visit) -> Law:
+        law = self.scope.law(visit.treatment, self.needed([visit.treatment], visit.history))
+        self.scope.note(law)
+        return law
+
+    def needed(self, names: Iterable[str], history: tuple[str, ...]) -> tuple[str, ...]:
+        """The history, less the timed variables that by the graph tell nothing more about `names`."""
+        if self.study.timeline is None or self.scope.choices.saturated:
+            return history
+        kept = self._untimed.union(depends_on(self.study, names, history))
+        return tuple(name for name in history if name in kept)
+
+    @cached_property
+    def _untimed(self) -> set[str]:
+        return self.scope.once("untimed", lambda: {n for n in self.study.graph.nodes if split_time(n)[1] is None})
+
+    def require_current_naturals(self) -> None:
+        """Regressions and weights know a natural value only at its own step."""
+        earlier: set[str] = set()
+        for visit in self.visits:
+            _refuse_naturals(earlier.intersection([*visit.rule.natural_inputs, *variables(visit.condition)]))
+            earlier.add(visit.treatment)
+        _refuse_naturals(earlier.intersection(variables(self.route.outcome, self.condition)))
+
+    def absorbed(self, history: tuple[str, ...]) -> str | None:
+        """Of an outcome that is absorbing but no event, the last earlier time in the history."""
+        names = variables(self.route.outcome, *self.route.conditions)
+        if len(names) != 1 or names[0] not in self.study.absorbing or names[0] in self.study.events:
+            return None
+        return next((name for name in reversed(history) if split_time(name)[0] == split_time(names[0])[0]), None)
+
+    def _ended(self, treatment: str, history: tuple[str, ...]) -> Quantity:
+        absorbed = self.absorbed(history)
+        going = self.scope.at_risk(treatment) * complement(self.scope.data(Var(absorbed)) if absorbed else ZERO)
+        return complement(going)
+
+    def _staying(self, *names: str) -> Quantity:
+        """One over the chance of still being followed, from the last step up to these variables."""
+        timeline, graph = self.study.timeline, self.study.graph
+        if not (self.scope.choices.independent_ends and timeline):
+            return ONE
+        times = (split_time(name)[1] for name in graph.ancestors(names))
+        last = max((time for time in times if time is not None), default=timeline.times.start)
+        first, self._time = timeline.times.start if self._time is None else self._time, max(last, self._time or last)
+        return multiply(self.scope.once(("stay", t), partial(self._stay, t)) for t in range(first + 1, last + 1))
+
+    def _stay(self, time: int) -> Quantity:
+        scope, study = self.scope, self.study
+        series = study.timeline.series if study.timeline else ()
+
+        def at(when: int) -> list[str]:
+            return [name for each in series if (name := timed(each, when)) in study.graph]
+
+        def followed(name: str) -> Quantity:
+            return Rows(lambda part: part.table.followed(name))
+
+        ends = (name for name in at(time - 1) if name in study.events or name in study.censoring)
+        risk = followed(at(time - 1)[0]) * multiply(complement(scope.data(Var(name))) for name in ends)
+        stays = risk * followed(at(time)[0])
+        return complement(risk) + quotient(stays, quotient(scope.total(stays), scope.total(risk)))
+
+    def _require_values(self) -> None:
+        """A gap is no fault of the table after an event, but then the question must not need the value."""
+        if self.scope.is_complete:
+            return
+        needs = [(visit.covariates, visit.open) for visit in self.visits if visit.covariates]
+        absorbed = self.visits[-1].ended if self.visits and self.absorbed(self.visits[-1].history) else ZERO
+        for names, among in [
+            *needs,
+            (variables(self.route.outcome, self.condition), self.present * complement(absorbed)),
+        ]:
+            bad = among * self.scope.base * complement(self.scope.known(*names))
+            self.scope.run.prepare([self.scope.once(("values", bad), partial(Guard, bad, partial(_undefined, names)))])
+
+
+def losses(study: Study) -> frozenset[str]:
+    """The variables that hide others or end follow-up."""
+    return study.events.union(study.censoring, *study.indicators.values())
+
+
+def depends_on(study: Study, names: Iterable[str], history: tuple[str, ...]) -> list[str]:
+    """The least part of the history given which, by the graph, the rest tells nothing about `names`."""
+    bits = study.graph.bits
+    asked, given = bits.mask(names), bits.mask([*history, *study.selected])
+    kept = set(bits.names_of(asked & given | (asked & ~given and relevant(bits, asked & ~given, given))))
+    return [name for name in history if name in kept]
+
+
+def _undefined(names: tuple[str, ...], part: Run, row: int) -> str:
+    name = next(name for name in names if np.isnan(part.table.column(name).values[row]))
+    return (
+        f"{name} has no value for {part.table.row_name(row)}, whose follow-up ended before it; "
+        "ask about the event itself, or about a world without it, as in Y(A=1, D[..]=0)"
+    )
+
+
+def truth(condition: Expr) -> Expr:
+    return condition if is_truth(condition) else Op("!=", (condition, Const(0)))
+
+
+def _refuse_naturals(names: set[str]) -> None:
+    if names:
+        message = f"the natural value of {min(names)} is needed after its own step, which this method would get wrong"
+        raise Unsuited(message, hint="use `using montecarlo` or `using plugin`")

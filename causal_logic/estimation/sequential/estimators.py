@@ -1,0 +1,107 @@
+"""The estimators of a `Sequence` route. Each gives the mean of any function of the outcome in the regime's world."""
+
+from __future__ import annotations
+
+from typing import Protocol
+
+from causal_logic.estimation.equations.nodes import Quantity, complement
+from causal_logic.estimation.equations.reductions import Tally
+from causal_logic.estimation.equations.roots import quantile
+from causal_logic.estimation.models.scope import Scope
+from causal_logic.estimation.models.working import under
+from causal_logic.estimation.sequential.checks import checked_weights, require_subgroup, weights_for_checks
+from causal_logic.estimation.sequential.course import Course, truth
+from causal_logic.estimation.sequential.regressions import Fitted, augmented, iterate
+from causal_logic.estimation.sequential.simulator import Simulator
+from causal_logic.estimation.sequential.weights import Weights, recovered
+from causal_logic.formula.expressions import Const, Expr, Op, Var, variables
+from causal_logic.formula.tree import ONE as ALWAYS
+from causal_logic.identification.routes import Sequence
+from causal_logic.question.estimands import Summary
+
+METHODS = ("gformula", "montecarlo", "ipw", "aipw", "tmle")
+
+
+class Estimator(Protocol):
+    def mean(self, outcome: Expr) -> Quantity:
+        """The mean of a function of the route's outcome, among the units that meet its conditions."""
+
+    def variance(self, outcome: Expr) -> Quantity: ...
+
+
+def estimate_summary(scope: Scope, summary: Summary, route: Sequence, method: str, name: str = "") -> Quantity:
+    """A mean, risk, variance or quantile by one of `METHODS`."""
+    scope = recovered(scope, route.recovery)
+    estimator, outcome = estimator_of(Course(scope, route, name), method), route.outcome
+    if summary.kind == "Var":
+        return estimator.variance(outcome)
+    if summary.kind == "quantile":
+        values = Tally((scope.data(outcome), scope.known(*variables(outcome))))
+        return quantile(lambda limit: estimator.mean(Op("<=", (outcome, limit))), values, summary.share)
+    return estimator.mean(outcome if summary.kind == "E" else truth(outcome))
+
+
+def estimator_of(course: Course, method: str) -> Estimator:
+    require_subgroup(course)
+    weighs = method in ("ipw", "aipw", "tmle") or not course.visits
+    weights = checked_weights(course) if weighs else weights_for_checks(course)
+    if method == "montecarlo" and course.visits:
+        return Simulator(course)
+    if weights and (method == "ipw" or not course.visits):
+        return Weighting(weights)
+    return Regressing(course, weights, method)
+
+
+class Weighting:
+    """Inverse probability weighting. With no step it is the plain mean."""
+
+    def __init__(self, weights: Weights) -> None:
+        self.course, self.scope = weights.course, weights.course.scope
+        self.weight = weights.used[-1] * self.scope.data(self.course.condition)
+        first = self.course.visits[0].condition if self.course.visits else ALWAYS
+        settled_at_once = self.course.condition is ALWAYS and all(v.condition is ALWAYS for v in self.course.visits[1:])
+        self.whole = self.weight if self.scope.choices.normalize or not settled_at_once else self.scope.data(first)
+
+    def mean(self, outcome: Expr) -> Quantity:
+        visits = self.course.visits
+        values = self.scope.data(outcome)
+        if visits and (absorbed := self.course.absorbed(visits[-1].history)):
+            ended, settled = visits[-1].ended, under(outcome, dict.fromkeys(variables(outcome), Var(absorbed)))
+            values = values * complement(ended) + ended * self.scope.data(settled)
+        return self.scope.total(self.weight * values) / self.scope.total(self.whole)
+
+    def variance(self, outcome: Expr) -> Quantity:
+        return self.mean(Op("^", (Op("-", (outcome, self.mean(outcome))), Const(2))))
+
+
+class Regressing:
+    """Iterated regressions: plain (gformula), with weighted residuals added (aipw), or tilted (tmle)."""
+
+    def __init__(self, course: Course, weights: Weights | None, method: str) -> None:
+        self.course, self.weights, self.method = course, weights, method
+
+    def mean(self, outcome: Expr) -> Quantity:
+        return self._average(self._fits(outcome))
+
+    def variance(self, outcome: Expr) -> Quantity:
+        first = self._fits(outcome)
+        mean = self._average(first)
+        if self.course.scope.is_binary(outcome):
+            return mean * complement(mean)
+        return self._average(self._fits(Op("^", (outcome, Const(2))), first)) - mean * mean
+
+    def _fits(self, outcome: Expr, first_moment: list[Fitted] | None = None) -> list[Fitted]:
+        targeted = self.method == "tmle"
+        return iterate(self.course, outcome, self.weights, targeted=targeted, first_moment=first_moment or ())
+
+    def pseudo_outcome(self, fits: list[Fitted]) -> Quantity:
+        """For each unit, a number whose mean given the first step's covariates is that of the outcome."""
+        return augmented(fits, self.weights) if self.weights and self.method == "aipw" else fits[0].value
+
+    def _average(self, fits: list[Fitted]) -> Quantity:
+        course, scope = self.course, self.course.scope
+        if course.condition is ALWAYS and all(visit.condition is ALWAYS for visit in course.visits[1:]):
+            share = scope.data(course.visits[0].condition)
+        else:
+            share = self.pseudo_outcome(self._fits(Const(1)))
+        return scope.total(self.pseudo_outcome(fits)) / scope.total(share)

@@ -1,0 +1,216 @@
+"""Iterated regressions. From the last step back, regress what follows on the history, then put in the rule's value.
+
+Steps with no covariate between them form one stage and share one regression, so a point treatment with loss to
+follow-up has a single outcome model.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from collections.abc import Sequence as List
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from causal_logic.estimation.equations.nodes import ONE, ZERO, Quantity, add, complement, operation, quotient
+from causal_logic.estimation.equations.regression import Link
+from causal_logic.estimation.equations.roots import root
+from causal_logic.estimation.models.working import AnyModel, Saturated, Setting, under
+from causal_logic.estimation.sequential.course import Course, Visit
+from causal_logic.estimation.sequential.weights import Weights
+from causal_logic.formula.expressions import Const, Expr, Op, Var, variables
+from causal_logic.formula.names import split_time
+from causal_logic.formula.tree import ONE as ALWAYS
+from causal_logic.formula.tree import product
+from causal_logic.question.text import describe
+
+MOST_BRANCHES = 128  # of the random rules in one stage
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """The steps from `start` to before `stop`, and each way in which their rules may set the treatments."""
+
+    start: int
+    stop: int
+    branches: list[tuple[Expr, Setting]]  # a chance and a setting
+
+
+class Fitted(NamedTuple):
+    """One stage's regression, as rows."""
+
+    stage: Stage
+    response: Quantity  # the pseudo-outcome of the next stage, or the outcome
+    observed: Quantity  # its prediction at the observed treatments
+    assigned: list[Quantity]  # and in each branch
+    value: Quantity  # this stage's pseudo-outcome
+
+
+class Predictor(NamedTuple):
+    predict: Callable[[Setting], Quantity]
+    models: List[AnyModel]
+
+
+def stages_of(course: Course) -> list[Stage]:
+    stages: list[Stage] = []
+    for position, visit in enumerate(course.visits):
+        joins = stages and not visit.covariates and not visit.reads_natural and visit.condition is ALWAYS
+        if not joins or len(stages[-1].branches) * len(visit.branches) > MOST_BRANCHES:
+            stages.append(Stage(position, position, [(ALWAYS, {})]))
+        last = stages.pop()
+        branches = [more for chance, setting in last.branches for more in _branches(course, visit, chance, setting)]
+        stages.append(Stage(last.start, position + 1, branches))
+    return stages
+
+
+def _branches(course: Course, visit: Visit, chance: Expr, setting: Setting) -> Iterable[tuple[Expr, Setting]]:
+    previous = None if visit.loses else course.scope.previous(visit.treatment)
+    for branch in visit.branches:
+        value = branch.value if previous is None else Op("max", (Var(previous), branch.value))
+        value = under(value, setting)
+        if previous and not variables(value):  # fold the constants, so that a long run of steps does not nest
+            value = Const(float(course.scope.run[course.scope.data(value)]))
+        yield product([chance, under(branch.chance, setting)]), {**setting, visit.treatment: value}
+
+
+def iterate(
+    course: Course,
+    outcome: Expr,
+    weights: Weights | None = None,
+    *,
+    targeted: bool = False,
+    first_moment: List[Fitted] = (),
+) -> list[Fitted]:
+    """The regressions of `outcome` times the conditions, first stage first.
+
+    `targeted` tilts each one until its weighted residuals sum to 0. With `first_moment`, the regressions of Y, the
+    outcome is Y squared, and each stage models only the variance about the mean that was fitted there.
+    """
+    course.require_current_naturals()
+    scope, stages, fits = course.scope, stages_of(course), list[Fitted]()
+    final = product([course.condition, outcome] if outcome != Const(1) else [course.condition])
+    link: Link = scope.choices.link or ("logit" if scope.is_binary(final) else "identity")
+    later, reads, conditions = scope.data(final), set(variables(final)), ONE
+    for number, stage in reversed(list(enumerate(stages))):
+        visit, response, offsets = course.visits[stage.start], later, [ZERO] * (len(stage.branches) + 1)
+        if first_moment:
+            mean = first_moment[number]
+            offsets = [each * each for each in (mean.observed, *mean.assigned)]
+            response = later - 2 * mean.observed * mean.response + offsets[0]
+        is_plain = not fits and not first_moment
+        predictor = (is_plain and _by_line(course, final)) or _by_default(course, stage, response, reads, link, final)
+        settings = [{}, *(setting for _, setting in stage.branches)]
+        predictions = [predictor.predict(setting) + offset for setting, offset in zip(settings, offsets, strict=True)]
+        _require_support(course, stage, predictor.models, weights)
+        if targeted and weights:
+            weight = weights.used[stage.stop] * complement(visit.ended) * scope.base
+            predictions = _tilted(predictions, later, weight, logistic=link == "logit")
+        pairs = zip(stage.branches, predictions[1:], strict=True)
+        value = complement(visit.ended) * add(scope.data(chance) * each for (chance, _), each in pairs)
+        absorbed = course.absorbed(visit.history)
+        settled = under(final, dict.fromkeys(variables(final), Var(absorbed))) if absorbed else final
+        value = (value + visit.ended * conditions * scope.data(settled)) * scope.data(visit.condition)
+        fits.append(Fitted(stage, later, predictions[0], predictions[1:], value))
+        later, conditions = value, conditions * scope.data(visit.condition)
+        reads = _inputs(course, stage, predictor.models)
+    return fits[::-1]
+
+
+def _inputs(course: Course, stage: Stage, models: List[AnyModel]) -> set[str]:
+    """The variables on which a stage's pseudo-outcome depends."""
+    visit = course.visits[stage.start]
+    names = {name for model in models for name in model.variables}.difference(stage.branches[0][1])
+    names.update(*(variables(chance, *setting.values()) for chance, setting in stage.branches))
+    names.update(variables(visit.condition), (name for name in visit.covariates if name in course.study.absorbing))
+    return names
+
+
+def _by_default(
+    course: Course, stage: Stage, response: Quantity, reads: set[str], link: Link, final: Expr
+) -> Predictor:
+    """Main effects of the stage's history, among those who are still in play after it."""
+    scope, visits = course.scope, course.visits
+    last, is_final = visits[stage.stop - 1], stage.stop == len(visits)
+    if not response.per_row:
+        return Predictor(lambda setting: response, [])
+    lost = {visit.treatment for visit in visits if visit.loses}
+    given = [name for name in course.needed(reads, (*last.history, last.treatment)) if name not in lost]
+    if absorbed := course.absorbed(last.history):
+        given = [name for name in given if split_time(name)[0] != split_time(absorbed)[0]]
+    among = (course.present if is_final else visits[stage.stop].present) * complement(last.ended)
+    names = variables(course.route.outcome)
+    name = f"the model of {describe(course.route.outcome)}" + ("" if is_final else f" after {last.treatment}")
+    separable = not is_final or final != course.route.outcome
+    model = scope.regress(name, response, given, among, link, like=names[0] if names else "", separable=separable)
+    return Predictor(model.predict, [model])
+
+
+def _by_line(course: Course, final: Expr) -> Predictor | None:
+    """The last stage's regression by the `model` line of the outcome, if it has one."""
+    scope, names = course.scope, variables(final)
+    if len(names) != 1 or names[0] not in scope.lines or names[0] in course.history:
+        return None
+    name, kind = names[0], scope.table.coding(names[0]).kind
+    if kind == "categorical":
+        law = scope.law(name, (), separable=False)
+        return Predictor(lambda setting: law.expect(final, setting), [law.model])
+    if kind == "numeric":
+        model = scope.model(name, (), final)
+        return Predictor(model.predict, [model])
+    no, yes = (scope.data(under(final, {name: Const(level)})) for level in (0, 1))
+    risk = _risk(course, name)
+    return Predictor(lambda setting: no + (yes - no) * risk.predict(setting), risk.models)
+
+
+def _risk(course: Course, name: str) -> Predictor:
+    """The chance that a binary variable is 1. For an absorbing one it builds up over the times after the last step."""
+    scope, study, series = course.scope, course.study, split_time(name)[0]
+    pending = [name]
+    if name in study.absorbing:
+        causes = study.graph.ancestors([name, *scope.rivals(name)]).difference(course.history)
+        kin = (x for x in study.graph.order if x in causes and (x in study.events or split_time(x)[0] == series))
+        last = study.graph.ancestors(course.visits[-1].treatment)
+        pending = [other for other in kin if other not in last]
+    models = [scope.model(other, course.history) for other in pending]
+
+    def predict(setting: Setting) -> Quantity:
+        risk, free = ZERO, ONE
+        for other, model in zip(pending, models, strict=True):
+            hazard = scope.once((model, *setting.items()), lambda model=model: model.predict(setting))  # type: ignore[misc]
+            risk += free * hazard if split_time(other)[0] == series else ZERO
+            free *= complement(hazard)
+        return risk
+
+    return Predictor(predict, models)
+
+
+def _require_support(course: Course, stage: Stage, models: List[AnyModel], weights: Weights | None) -> None:
+    scope, visit = course.scope, course.visits[stage.start]
+    for model in models:
+        reached = visit.open * scope.data(visit.condition) * scope.base
+        if weights and (isinstance(model, Saturated) or stage.start):
+            reached = weights.reached(stage.start)
+        for chance, setting in stage.branches:
+            scope.defer(model, setting, reached * scope.data(chance))
+
+
+def _tilted(predictions: list[Quantity], response: Quantity, weight: Quantity, *, logistic: bool) -> list[Quantity]:
+    """The predictions moved by one number, on the logit or the plain scale, to fit the weighted responses."""
+
+    def tilt(prediction: Quantity, shift: Quantity) -> Quantity:
+        if not logistic:
+            return prediction + shift
+        raised = prediction * operation("exp", shift)
+        return quotient(raised, raised + complement(prediction))
+
+    (shift,) = root(lambda at: [weight * (response - tilt(predictions[0], at[0]))], [0.0], "the targeting step")
+    return [tilt(prediction, shift) for prediction in predictions]
+
+
+def augmented(fits: List[Fitted], weights: Weights) -> Quantity:
+    """The doubly robust pseudo-outcome: the first stage's prediction plus each stage's weighted residual."""
+    visits = weights.course.visits
+    residuals = (
+        weights.used[fit.stage.stop] * complement(visits[fit.stage.start].ended) * (fit.response - fit.observed)
+        for fit in fits
+    )
+    return fits[0].value + add(residuals)

@@ -1,0 +1,188 @@
+"""The Monte Carlo g-formula: draw each variable in turn from its working model, and apply the rules on the way.
+
+Simulated units start from the rows of the table. Each variable has its own stream of random numbers, so the terms of
+a contrast share them. The derivative of a simulated mean with respect to a fit is the mean of the outcome times the
+score of the draws, so the sandwich applies here too.
+"""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from causal_logic.estimation.equations.nodes import AnyNode, Node, Quantity
+from causal_logic.estimation.equations.run import Run, sweep, upstream
+from causal_logic.estimation.models.laws import Law
+from causal_logic.estimation.tables.columns import Coding, Column
+from causal_logic.estimation.tables.table import Table
+from causal_logic.formula.arrays import Array, Index, Mask, Value, evaluate, sample
+from causal_logic.formula.expressions import Draw, Expr, Natural, Var
+
+NATURAL = " (natural)"  # ends the name of the column that holds a treatment's natural value
+
+
+class World(Table):
+    """Simulated units. One that has had an event keeps drawing values, which nothing reads."""
+
+    counts = weights = clusters = None
+    cluster_count = 0
+
+    def __init__(self, source: Table, origins: Index) -> None:
+        self.study, self.source, self.origins = source.study, source, origins
+        self.columns: dict[str, Column] = {}
+        self.going = np.ones(len(origins), bool)  # who has had no event so far
+        self.drawn: dict[str, tuple[Array, Mask]] = {}  # each variable as its law gave it, and for whom that counts
+
+    @property
+    def size(self) -> int:
+        return len(self.origins)
+
+    def column(self, name: str) -> Column:
+        if name not in self.columns:
+            observed = self.source.column(name)
+            self.columns[name] = Column(name, observed.values[self.origins], observed.coding)
+        return self.columns[name]
+
+    def coding(self, name: str) -> Coding:
+        return self.source.coding(name.removesuffix(NATURAL))
+
+    def put(self, name: str, values: Array) -> None:
+        self.columns[name] = Column(name, np.broadcast_to(values, self.size), self.coding(name))
+
+    def at_risk(self, name: str) -> Mask:
+        return self.going
+
+    followed = recorded = at_risk
+
+    def row_name(self, row: int) -> str:
+        return "a simulated unit"
+
+
+class Move(NamedTuple):
+    """Draw a variable from its law, if it has one here; then apply its rule, if it has one."""
+
+    variable: str
+    law: Law | None
+    parameters: Sequence[Quantity]  # the chance of each level, or the mean and the variance
+    rule: Expr | None
+    ends: bool  # it is an event
+
+
+class Simulated(NamedTuple):
+    world: World
+    run: Run
+    copies: Index  # of each row of the table
+
+
+class Simulation(Node[Simulated]):
+    def __init__(self, moves: Sequence[Move], draws: int, seed: int, units: int) -> None:
+        self.parameters = [parameter for move in moves for parameter in move.parameters]
+        super().__init__(*whole_table_inputs(self.parameters))
+        self.moves, self.share, self.seed, self.per_row = moves, draws / units, seed, True
+
+    def compute(self, run: Run) -> Simulated:
+        table = run.table
+        copies = np.ceil(self.share * (np.ones(table.size) if table.counts is None else table.counts)).astype(np.intp)
+        world = World(table, np.repeat(np.arange(table.size), copies))
+        inner = Run(world, {node: run[node] for node in self.inputs})
+        for move in self.moves:
+            random = np.random.default_rng([self.seed, table.start, zlib.crc32(move.variable.encode())])
+            if move.law:
+                world.put(move.variable, self._drawn(move, move.law, inner, world, random))
+            if move.rule:
+                if move.law or move is self.moves[0]:  # the first treatment's natural value is the observed one
+                    world.put(move.variable + NATURAL, world.column(move.variable).values)
+                world.put(move.variable, _assigned(move.variable, move.rule, world, random))
+            if move.ends:
+                world.going = world.going & (world.column(move.variable).values != 1)
+        return Simulated(world, inner, copies)
+
+    def _drawn(self, move: Move, law: Law, inner: Run, world: World, random: np.random.Generator) -> Array:
+        parameters = [inner[parameter] for parameter in move.parameters]
+        if not law.levels:
+            values = parameters[0] + np.sqrt(parameters[1]) * random.standard_normal(world.size)
+        else:
+            left, codes = random.random(world.size), np.zeros(world.size, np.intp)
+            for chance in parameters[:-1]:
+                left -= chance
+                codes += left >= 0
+            values = (
+                np.arange(len(law.levels), dtype=float)
+                if isinstance(law.levels[0], str)
+                else np.array(law.levels, float)
+            )[codes]
+        if move.ends:
+            values = np.where(world.going, values, world.column(law.previous).values if law.previous else 0)
+        world.drawn[move.variable] = values, world.going
+        return values
+
+
+def _assigned(treatment: str, rule: Expr, world: World, random: np.random.Generator) -> Array:
+    def lookup(leaf: Expr) -> Value:
+        return world.lookup(Var(leaf.name + NATURAL) if isinstance(leaf, Natural) else leaf)
+
+    value = sample(rule, lookup, world.size, random) if isinstance(rule, Draw) else evaluate(rule, lookup)
+    return world.source.column(treatment).encode(value)
+
+
+def whole_table_inputs(nodes: Sequence[AnyNode]) -> list[AnyNode]:
+    """The values of the whole table that row nodes read directly, such as fits."""
+    found: dict[AnyNode, None] = {}
+    seen, todo = set[AnyNode](), list(nodes)
+    while todo:
+        if (node := todo.pop()) not in seen:
+            seen.add(node)
+            if node.per_row:
+                todo += node.inputs
+            else:
+                found[node] = None
+    return list(found)
+
+
+class Averaged(Quantity):
+    """For each row of the table, the mean of a quantity over the simulated units that start from it."""
+
+    def __init__(self, simulation: Simulation, quantity: Quantity) -> None:
+        self.others = whole_table_inputs([quantity])
+        super().__init__(simulation, *simulation.inputs, *self.others)
+        self.simulation, self.quantity = simulation, quantity
+
+    def draws(self, run: Run) -> Array:
+        inner = run[self.simulation].run
+        if any(node.fitted for node in self.others):  # such as a trial value of a quantile, which changes
+            inner = Run(inner.table, {node: run[node] for node in self.others})
+        return inner.rows(self.quantity)
+
+    def compute(self, run: Run) -> Array:
+        world, _, copies = run[self.simulation]
+        return np.asarray(np.bincount(world.origins, self.draws(run)) / copies)
+
+    def pull(self, run: Run, adjoint: Array) -> Iterator[tuple[AnyNode, Array]]:
+        world, inner, copies = run[self.simulation]
+        draws, shares = self.draws(run), (adjoint / copies)[world.origins]
+        surprise = shares * (draws - draws.mean())
+        seeds: dict[AnyNode, Array] = {}
+        for move in self.simulation.moves:
+            for parameter, score in _scores(move, world, inner) if move.law else ():
+                change = surprise * score
+                seeds[parameter] = seeds.get(parameter, 0) + (change if parameter.per_row else change.sum())
+        order = [node for node in upstream(seeds, set(self.simulation.inputs)) if node.fitted]
+        return iter(sweep(inner, order, seeds).items())
+
+
+def _scores(move: Move, world: World, inner: Run) -> Iterator[tuple[Quantity, Array]]:
+    """The derivative of the log chance of each draw with respect to each parameter of its law."""
+    assert move.law
+    values, counted = world.drawn[move.variable]
+    if move.law.levels:
+        for code, (level, chance) in enumerate(zip(move.law.levels, move.parameters, strict=True)):
+            hit = counted & (values == (code if isinstance(level, str) else level))
+            yield chance, np.where(hit, 1 / inner.rows(chance), 0.0)
+    elif inner[move.parameters[1]] > 0:
+        mean, variance = move.parameters
+        distance = (values - inner[mean]) / inner[variance]
+        yield mean, counted * distance
+        yield variance, counted * (distance**2 - 1 / inner[variance]) / 2

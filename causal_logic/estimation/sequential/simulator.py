@@ -1,0 +1,88 @@
+"""The Monte Carlo estimator: which variables to simulate, in what order and by which laws."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from causal_logic import limits
+from causal_logic.errors import SourceError
+from causal_logic.estimation.equations.nodes import ONE, Quantity
+from causal_logic.estimation.models.laws import Law
+from causal_logic.estimation.models.terms import term_variables
+from causal_logic.estimation.models.working import under
+from causal_logic.estimation.sequential.course import Course, truth
+from causal_logic.estimation.sequential.simulation import NATURAL, Averaged, Move, Simulation
+from causal_logic.formula.expressions import Const, Expr, Op, Var, variables
+from causal_logic.formula.tree import product
+
+
+class Simulator:
+    """Means over one simulation of the regime's world; with `natural`, of the world with only its losses removed."""
+
+    def __init__(self, course: Course, *, natural: bool = False) -> None:
+        self.course, self.scope = course, course.scope
+        self.totals: dict[Quantity, Averaged] = {}
+        self._naturals = {visit.treatment: Var(visit.treatment + NATURAL) for visit in course.visits}
+        self._condition = self.scope.data(under(product(map(truth, course.route.conditions)), self._naturals))
+        choices, moves = self.scope.choices, list(self._moves(natural))
+        limits.require_within(limits.TABLE_CELLS, choices.draws * len(moves), "simulated values")
+        self.simulation = Simulation(moves, choices.draws, choices.seed, self.scope.table.n)
+        if not natural:
+            self.scope.note(self)
+
+    def mean(self, outcome: Expr) -> Quantity:
+        share = self._total(ONE) if self.course.route.conditions else self.scope.total(ONE)
+        return self._total(self.scope.data(under(outcome, self._naturals))) / share
+
+    def variance(self, outcome: Expr) -> Quantity:
+        mean = self.mean(outcome)
+        return self.mean(Op("^", (outcome, Const(2)))) - mean * mean
+
+    def _total(self, quantity: Quantity) -> Quantity:
+        averaged = Averaged(self.simulation, quantity * self._condition)
+        self.totals[total := self.scope.total(averaged)] = averaged
+        return total
+
+    def _moves(self, natural: bool) -> Iterator[Move]:
+        course = self.course
+        asked = variables(course.route.outcome, *course.route.conditions)
+        read = {*asked, *(name for visit in course.visits for name in visit.rule.natural_inputs)}
+        history = list(course.visits[0].covariates)
+        for position, visit in enumerate(course.visits):
+            yield from self._draws(visit.covariates, history)
+            rule = None if natural and not visit.loses else visit.rule.value
+            if position and (rule is None or visit.treatment in read):
+                law = course.law(visit)
+                yield Move(visit.treatment, law, _parameters(law), rule, ends=False)
+            elif rule:
+                yield Move(visit.treatment, None, (), rule, ends=False)
+            history.append(visit.treatment)
+        yield from self._draws(asked, history)
+
+    def _draws(self, names: Sequence[str], history: list[str]) -> Iterator[Move]:
+        """A move for each of the names that is not yet in the history, which grows as they are drawn."""
+        scope, course = self.scope, self.course
+        for name in self._with_inputs(names, set(history)):
+            is_outcome = name in variables(course.route.outcome)
+            law = scope.law(name, course.needed([name], tuple(history)), separable=not is_outcome)
+            if late := [other for other in law.model.variables if other not in history]:
+                message = f"{law.model.name} reads {late[0]}, which does not come before {name} in the graph"
+                raise SourceError(message, scope.lines[name].place)
+            yield Move(name, law, _parameters(law), None, ends=name in course.study.events)
+            history.append(name)
+
+    def _with_inputs(self, names: Sequence[str], known: set[str]) -> list[str]:
+        """The names in causal order, with what else they need: earlier events, and the variables of their lines."""
+        scope, study = self.scope, self.course.study
+        todo, found = list(names), set[str]()
+        while todo:
+            if (name := todo.pop()) not in known and name not in found:
+                found.add(name)
+                todo += term_variables(scope.lines[name].terms) if name in scope.lines else ()
+                todo += [*filter(None, [scope.previous(name)]), *scope.rivals(name)]
+                todo += study.events & study.graph.parents(name)
+        return sorted(found, key=study.graph.bits.index.__getitem__)
+
+
+def _parameters(law: Law) -> list[Quantity]:
+    return law.chances() if law.variance is None else [law.mean(), law.variance]

@@ -1,0 +1,155 @@
+"""Inverse probability weights: at each step, the regime's chance of what happened over its chance in the data."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from causal_logic.estimation.equations.nodes import ONE, ZERO, Quantity, add, complement, operation, quotient
+from causal_logic.estimation.equations.reductions import Percentile, Tally
+from causal_logic.estimation.models.laws import Law
+from causal_logic.estimation.models.scope import Scope
+from causal_logic.estimation.models.terms import main_effects
+from causal_logic.estimation.models.working import under
+from causal_logic.estimation.sequential.course import Course, Unsuited, Visit
+from causal_logic.estimation.sequential.positivity import require_chance
+from causal_logic.formula.expressions import Const, Draw, Expr, Op, Var, variables
+from causal_logic.formula.names import split_time
+from causal_logic.formula.tree import Density
+from causal_logic.identification.routes import Step
+from causal_logic.question.study import ModelLine, Term
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    """`before[k]` is each unit's weight on reaching step k, and `before[-1]` that of its outcome."""
+
+    course: Course
+    before: list[Quantity]
+
+    def reached(self, step: int) -> Quantity:
+        """Above 0 for the units that have followed the regime up to a step, and are treated there."""
+        visit, scope = self.course.visits[step], self.course.scope
+        return self.before[step] * complement(visit.ended) * scope.data(visit.condition) * scope.base
+
+    def following(self, step: int) -> Quantity:
+        """The weights just after a step, of the units that are treated there."""
+        return self.before[step + 1] * complement(self.course.visits[step].ended) * self.course.scope.base
+
+    @cached_property
+    def used(self) -> list[Quantity]:
+        """`before`, truncated if the user asked for that."""
+        return [truncated(self.course.scope, weight) for weight in self.before]
+
+
+def regime_weights(course: Course) -> Weights:
+    """The weights that turn the observed units into those of the regime's world who meet the conditions."""
+    course.require_current_naturals()
+    scope, weight, before = course.scope, ONE, []
+    for visit in course.visits:
+        before.append(weight := weight * visit.stay)
+        law = course.law(visit)
+        ratio = quotient(complement(visit.ended) * _assigned_chance(scope, visit, law), law.chance(Var(law.variable)))
+        weight *= ratio + visit.ended * scope.data(visit.condition)
+    return Weights(course, [*before, weight * course.stay])
+
+
+def _assigned_chance(scope: Scope, visit: Visit, law: Law) -> Quantity:
+    """The chance that a unit meets the step's conditions and is assigned the treatment that it had."""
+    observed = Var(visit.treatment)
+
+    def gives(natural: Expr) -> Quantity:
+        rule, condition = (under(each, {visit.treatment: natural}) for each in (visit.value, visit.condition))
+        hit = Density(rule, observed) if isinstance(rule, Draw) else Op("=", (observed, rule))
+        return scope.data(hit) * scope.data(condition)
+
+    is_normal = isinstance(visit.value, Draw) and not visit.value.levels
+    if not visit.reads_natural and is_normal != bool(law.levels):
+        return gives(observed)
+    if law.levels and not is_normal:
+        return add(gives(Const(level)) * chance for level, chance in zip(law.levels, law.chances(), strict=True))
+    if law.levels or not (visit.rule.natural_inputs and _is_affine(visit.value, visit.treatment)):
+        kind = "few values" if law.levels else "a density"
+        message = (
+            f"{visit.treatment} has {kind} in the data, so almost no unit gets the very value that the rule assigns"
+        )
+        raise Unsuited(message, hint="use `using gformula`, or `msm` for a dose-response curve")
+    at_zero, at_one = (under(visit.value, {visit.treatment: Const(x)}) for x in (0, 1))
+    slope = Op("-", (at_one, at_zero))
+    natural = Op("/", (Op("-", (observed, at_zero)), slope))
+    condition = scope.data(under(visit.condition, {visit.treatment: natural}))
+    return quotient(law.chance(natural) * condition, scope.data(Op("abs", (slope,))))
+
+
+def _is_affine(rule: Expr, treatment: str) -> bool:
+    """Whether the rule only shifts and scales the natural value."""
+    if not isinstance(rule, Op):
+        return rule == Var(treatment)
+    reading = [part for part in rule.args if treatment in variables(part)]
+    if rule.name == "if":
+        return reading == list(rule.args[1:]) and all(_is_affine(part, treatment) for part in reading)
+    once = len(reading) == 1 and (rule.name == "*" or (rule.name == "/" and reading[0] is rule.args[0]))
+    return (once or rule.name in ("+", "-", "neg")) and all(_is_affine(part, treatment) for part in reading)
+
+
+def truncated(scope: Scope, weight: Quantity) -> Quantity:
+    """The weights, with those above 0 held between the percentiles that the user gave."""
+    share = scope.choices.truncate
+    if share is None or not weight.per_row:
+        return weight
+
+    def make() -> Quantity:
+        tally = Tally((weight, weight * scope.base))
+        low, high = Percentile(tally, share), Percentile(tally, 1 - share)
+        return operation("min", operation("max", weight, low * operation(">", weight, ZERO)), high)
+
+    return scope.once(("truncated", weight), make)
+
+
+def recovered(scope: Scope, recovery: Sequence[Step]) -> Scope:
+    """The scope of the complete rows, each weighted by one over its chance of being complete."""
+    weight = ONE
+    for step in recovery:
+        law, zero = scope.law(step.rule.treatment, step.covariates), Const(0)
+        scope.note(law)
+        require_chance(scope, law, zero, law.model.sample.weight)
+        weight *= quotient(scope.data(Op("=", (Var(law.variable), zero))) * law.model.sample.weight, law.chance(zero))
+    return scope.weighted(scope.once(("recovery", tuple(recovery)), lambda: weight))
+
+
+def stabilised_weights(course: Course, modifiers: Sequence[str] = ()) -> list[Quantity]:
+    """As `Weights.before`, for the treatments as observed: only the steps that remove a loss follow their rules.
+
+    Each step's numerator is the chance of the same value given earlier treatment, the time and the modifiers.
+    """
+    scope, weight, before = course.scope, ONE, []
+    treatments = [visit.treatment for visit in course.visits if not visit.loses]
+    numerators = scope.with_lines(_numerator_lines(course, treatments, tuple(modifiers)))
+    for visit in course.visits:
+        before.append(weight := weight * visit.stay)
+        observed, going = Var(visit.treatment), complement(visit.ended)
+        kept = scope.data(Op("=", (observed, Const(0)))) if visit.loses else ONE
+        top = going * kept * numerators.law(visit.treatment, ()).chance(observed)
+        weight *= quotient(top, course.law(visit).chance(observed)) + visit.ended
+    return [truncated(scope, each) for each in [*before, weight * course.stay]]
+
+
+def _numerator_lines(course: Course, treatments: list[str], modifiers: tuple[str, ...]) -> dict[str, ModelLine]:
+    """For a timed step, one line pooled over time with the latest value of each treatment; else all earlier ones."""
+    lines = {}
+    for visit in course.visits:
+        series, time = split_time(visit.treatment)
+        earlier = [name for name in treatments if name in visit.history]
+        if time is None:
+            terms = main_effects([*earlier, *(name for name in modifiers if name in visit.history)])
+        else:
+            latest = {split_time(name)[0]: name for name in earlier} | {n: n for n in modifiers if n in visit.history}
+            labels = dict.fromkeys([*(split_time(name)[0] for name in treatments), *modifiers])
+            terms = (
+                Term("time", (Const(time),)),
+                *(Term(x, (Var(latest[x]) if x in latest else Const(0),)) for x in labels),
+            )
+        pool = f"{series} in the weights' numerator"
+        lines[visit.treatment] = ModelLine(visit.treatment, terms, pool)
+    return lines

@@ -1,0 +1,130 @@
+"""The result of `estimate`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from causal_logic.estimation.diagnostics.records import Diagnostics
+from causal_logic.formula.expressions import Level
+from causal_logic.results.base import HIDDEN
+from causal_logic.results.identification import IdentifyResult
+from causal_logic.results.layout import Block, Grid, Section, number
+
+ESTIMATORS = {
+    "plugin": "the table's frequencies",
+    "gformula": "standardisation",
+    "montecarlo": "the Monte Carlo g-formula",
+    "ipw": "inverse probability weighting",
+    "aipw": "augmented inverse probability weighting",
+    "tmle": "targeted maximum likelihood",
+    "iv": "an instrument",
+    "gestimation": "g-estimation",
+}
+MOST_LINES = 16  # of one table on the screen; `to_dict` has them all
+
+
+@dataclass(frozen=True)
+class CurvePoint:
+    at: Mapping[str, Level]
+    estimate: float | None
+    se: float | None = None
+    ci: tuple[float, float] | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**self.at, "estimate": self.estimate, "se": self.se, "ci": self.ci}
+
+
+@dataclass(frozen=True, kw_only=True)
+class EstimateResult(IdentifyResult):
+    """`method` is the estimator. With a `curve`, the numbers are its points', and the formula is its last point's."""
+
+    estimate: float | None = None
+    se: float | None = None
+    ci: tuple[float, float] | None = None
+    level: float = 0.95
+    inference: str = "none"  # sandwich, bootstrap or none
+    n: int | None = None
+    adjusted: tuple[str, ...] = ()
+    curve: tuple[CurvePoint, ...] | None = None
+    diagnostics: Diagnostics | None = None
+    is_ratio: bool = field(default=False, metadata=HIDDEN)
+
+    def headline(self) -> str:
+        if self.n is None:
+            return self.status
+        how = f"by {ESTIMATORS.get(self.method or '', self.method)}, n = {self.n:,}"
+        if self.curve:
+            return f"{len(self.curve)} estimates {how}"
+        spread = f" ({self.level * 100:.4g}% interval {interval(self.ci)}; se {number(self.se)})" if self.ci else ""
+        return f"{number(self.estimate)}{spread} {how}"
+
+    def sections(self) -> tuple[Section, ...]:
+        curve = (curve_grid(self.curve, self.level),) if self.curve else ()
+        return Section("Curve", curve), *super().sections(), *diagnostic_sections(self.diagnostics)
+
+    def numbers(self) -> tuple[float | None, ...]:
+        return tuple(point.estimate for point in self.curve) if self.curve else (self.estimate,)
+
+    def records(self) -> list[dict[str, Any]]:
+        return [
+            {**point.at, "estimate": point.estimate, "se": point.se}
+            | dict(zip(("lower", "upper"), point.ci or (None, None), strict=True))
+            for point in self.curve or [CurvePoint({}, self.estimate, self.se, self.ci)]
+        ]
+
+
+def interval(ci: tuple[float, float] | None) -> str:
+    return f"{number(ci[0])} to {number(ci[1])}" if ci else ""
+
+
+def curve_grid(curve: tuple[CurvePoint, ...], level: float) -> Grid:
+    header = (*curve[0].at, "estimate", *(("se", f"{level * 100:.4g}% interval") if any(p.ci for p in curve) else ()))
+    rows = ((*map(str, p.at.values()), number(p.estimate), number(p.se), interval(p.ci)) for p in curve)
+    return Grid(header, tuple(row[: len(header)] for row in rows))
+
+
+def diagnostic_sections(diagnostics: Diagnostics | None) -> Iterator[Section]:
+    if diagnostics is None:
+        return
+    models = (
+        (m.name.removeprefix("the model of "), m.family, m.records, len(m.coefficients) or "")
+        for m in diagnostics.models
+    )
+    yield Section("Models", _table(("of", "family", "records", "coefficients"), models))
+    weights = ((w.regime, w.units, w.min, w.max, w.effective_sample_size) for w in diagnostics.weights)
+    yield Section("Weights", _table(("regime", "units", "least", "most", "effective size"), weights))
+    if len({step.treatment for step in diagnostics.steps}) > 1:
+        steps = (
+            (s.regime, s.treatment, s.reached, s.following, s.least_chance, s.max_weight) for s in diagnostics.steps
+        )
+        yield Section("Followers", _table(("regime", "at", "reached", "follow", "least chance", "most weight"), steps))
+    yield Section("Overlap and balance", _overlap(diagnostics))
+    if simulation := diagnostics.simulation:
+        course = ((each.variable, each.observed, each.simulated) for each in simulation.natural_course)
+        told = f"{simulation.draws:,} simulated units; simulation error {number(simulation.error)}"
+        yield Section("Simulation", (told, *_table(("natural course", "observed", "simulated"), course)))
+
+
+def _overlap(diagnostics: Diagnostics) -> tuple[Block, ...]:
+    worst = {(b.treatment, b.level): b for b in sorted(diagnostics.balance, key=lambda balance: abs(balance.after))}
+    rows = []
+    for each in diagnostics.overlap:
+        balance = worst.get((each.treatment, each.level))
+        shown = (balance.covariate, balance.before, balance.after) if balance else ("", "", "")
+        rows.append((f"{each.treatment}={each.level}", interval((each.min, each.max)), *shown))
+    bridged = f"the models bridge {diagnostics.bridged_strata:,} tiny strata in which nobody has the assigned value"
+    table = _table(("level", "its chance", "least balanced", "difference", "weighted"), rows)
+    return (*table, bridged) if diagnostics.bridged_strata else table
+
+
+def _table(header: tuple[str, ...], rows: Iterable[tuple[str | float | None, ...]]) -> tuple[Block, ...]:
+    lines = [tuple(_cell(value) for value in row) for row in rows]
+    if len(lines) > MOST_LINES:
+        lines[MOST_LINES // 2 : -MOST_LINES // 2] = [("…",) * len(header)]
+    return (Grid(header, tuple(lines)),) if lines else ()
+
+
+def _cell(value: str | float | None) -> str:
+    return value if isinstance(value, str) else f"{value:,}" if isinstance(value, int) else number(value)
