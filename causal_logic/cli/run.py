@@ -15,7 +15,7 @@ from typing import Any
 import click
 
 from causal_logic.cli import BAD_INPUT, FAILED, complain
-from causal_logic.engine.model import answer, load
+from causal_logic.engine.model import load
 from causal_logic.errors import CausalLogicError
 from causal_logic.render.terminal import harmless, result_lines
 from causal_logic.results.base import Result
@@ -77,13 +77,13 @@ class _Run:
             context = model.context(self.data, scheduler=self.scheduler, progress=progress)
             for query in queries:
                 try:
-                    result = answer(query, context)
+                    result = model.answer(query, context)
                 except CausalLogicError as error:
                     complain(CausalLogicError(f"{query.text}\n  {error}") if len(queries) > 1 else error)
                     records.append({"query": query.text, "kind": query.verb, "warnings": [], "error": str(error)})
                     status = BAD_INPUT
                     continue
-                status = max(status, FAILED if result.unmet or None in result.numbers() else 0)
+                status = max(status, FAILED if result.failed else 0)
                 if self.as_json:
                     records.append(result.to_dict())
                 else:

@@ -34,5 +34,6 @@ class Context:
         from causal_logic.estimation.tables.loading import load_table
 
         if independent_ends not in self._tables:
-            self._tables[independent_ends] = load_table(self.study, self.data, independent_ends=independent_ends)
+            table = load_table(self.study, self.data, independent_ends=independent_ends, scheduler=self.scheduler)
+            self._tables[independent_ends] = table
         return self._tables[independent_ends]

@@ -14,11 +14,12 @@ from causal_logic.engine.context import Context
 from causal_logic.engine.expectations import unmet
 from causal_logic.errors import SourceError
 from causal_logic.graph.graph import Graph
-from causal_logic.language.parsing import parse_query, parse_source, read_source, statements_of
+from causal_logic.language.parsing import parse_query, parse_source, statements_of
 from causal_logic.question.program import Program
 from causal_logic.question.queries import Query
 from causal_logic.question.statements import QueryStatement, Statement
 from causal_logic.results.base import CurveResult, Result
+from causal_logic.sources import read_source
 
 if TYPE_CHECKING:
     import networkx
@@ -66,6 +67,19 @@ class Model:
         """What a run of queries shares, so that the table is read once."""
         return Context(self.study, self.folder, data, learners or {}, scheduler, progress)
 
+    def answer(self, query: Query, context: Context) -> Result:
+        """Answer a resolved query."""
+        if (study := self._program.study_for(query)) is not context.study:
+            context = replace(context, study=study)
+        try:
+            result = _answer(query, context)
+            failure = unmet(query, result)
+        except SourceError as error:
+            raise error.at(query.place) from None
+        return replace(
+            result, query=query.text, kind=query.verb, warnings=self.warnings + result.warnings, unmet=failure
+        )
+
     def query(
         self,
         query: str | QueryStatement,
@@ -75,14 +89,19 @@ class Model:
         scheduler: str | None = None,
     ) -> Any:
         """Answer one query, with the `Result` subclass of its verb. `data` is a frame or a path."""
-        return answer(self.resolve(query), self.context(data, learners, scheduler))
+        return self.answer(self.resolve(query), self.context(data, learners, scheduler))
 
     def run(
         self, data: Any = None, *, learners: Mapping[str, Any] | None = None, scheduler: str | None = None
     ) -> list[Result]:
         """Answer the file's queries, in order."""
         context = self.context(data, learners, scheduler)
-        return [answer(query, context) for query in self.queries]
+        return [self.answer(query, context) for query in self.queries]
+
+    def _repr_svg_(self) -> str | None:
+        from causal_logic.render.notebook import picture_svg
+
+        return picture_svg(self)
 
     def __repr__(self) -> str:
         return f"<Model of {len(self.graph.nodes)} variables and {len(self.queries)} queries>"
@@ -103,22 +122,14 @@ def load(path: str | os.PathLike[str]) -> Model:
     return parse(read_source(path), file=str(path), folder=path.parent)
 
 
-def answer(query: Query, context: Context) -> Result:
+def _answer(query: Query, context: Context) -> Result:
     handler = _handler(query.verb)
-    try:
-        if handler.SIGNATURE.pools or not query.cases[0].at:
-            result: Result = handler.answer(query, context)
-        else:
-            points = [handler.answer(replace(query, cases=(case,)), context) for case in query.cases]
-            warnings = dict.fromkeys(warning for point in points for warning in point.warnings)
-            result = CurveResult(
-                at=tuple(case.at for case in query.cases), curve=tuple(points), warnings=tuple(warnings)
-            )
-        failure = unmet(query, result)
-    except SourceError as error:
-        raise error.at(query.place) from None
-    warned = context.study.warnings + result.warnings
-    return replace(result, query=query.text, kind=query.verb, warnings=warned, unmet=failure)
+    if handler.SIGNATURE.pools or not query.cases[0].at:
+        result: Result = handler.answer(query, context)
+        return result
+    points = tuple(handler.answer(replace(query, cases=(case,)), context) for case in query.cases)
+    warnings = dict.fromkeys(warning for point in points for warning in point.warnings)
+    return CurveResult(at=tuple(case.at for case in query.cases), curve=points, warnings=tuple(warnings))
 
 
 def _handler(verb: str) -> ModuleType:

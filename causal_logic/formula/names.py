@@ -20,6 +20,18 @@ def split_time(name: str) -> tuple[str, int | None]:
     return (match[1], int(match[2])) if match else (name, None)
 
 
+def previous(name: str) -> str:
+    """`L[2]` for `L[3]`."""
+    series, time = split_time(name)
+    return timed(series, (time or 0) - 1)
+
+
+def primed(name: str) -> str:
+    """Another copy of a symbol: x′ for x, and a′[3] for a[3]."""
+    series, time = split_time(name)
+    return f"{name}′" if time is None else timed(f"{series}′", time)
+
+
 def is_plain(name: str) -> bool:
     """Whether `.cg` text can hold the name without backticks."""
     dotted = name.replace(".", "_").isidentifier() and all(name.split("."))

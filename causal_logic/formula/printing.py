@@ -95,7 +95,8 @@ class Printer:
             top, bottom = (self.show(arg, notation.fraction_parts) for arg in args)
             return notation.fraction(top, bottom), notation.fraction_binds
         if name == "+":
-            return " + ".join(self.show(arg, ADD) for arg in args), ADD
+            first, *rest = (self.show(arg, ADD) for arg in args)
+            return first + "".join(f" - {text[1:]}" if text[0] == "-" else f" + {text}" for text in rest), ADD
         if name == "-":
             return f"{self.show(args[0], ADD)} - {self.show(args[1], SUM)}", ADD
         if name == "neg":
@@ -187,9 +188,9 @@ class Printer:
             self._ambiguous = True
 
     def name(self, name: str) -> str:
-        stem = name.rstrip("′")
-        series, time = split_time(stem)
-        primes = len(name) - len(stem)
+        stem, time = split_time(name)
+        series = stem.rstrip("′")
+        primes = len(stem) - len(series)
         if time is None:
             return self.notation.name(series, primes)
         if self._times_met is None:

@@ -146,3 +146,18 @@ def total(over: Iterable[Symbol], body: Expr) -> Expr:
 
 def ratio(top: Expr, bottom: Expr) -> Expr:
     return top if bottom is ONE else Op("/", (top, bottom))
+
+
+def free_symbols(node: Expr) -> list[Symbol]:
+    """The symbols that nothing in `node` binds, each once, in order."""
+    if isinstance(node, Symbol):
+        return [node]
+    bound = set(node.over) if isinstance(node, Sum) else {node.over} if isinstance(node, Quantile) else ()
+    return list(dict.fromkeys(symbol for part in node.parts() for symbol in free_symbols(part) if symbol not in bound))
+
+
+def factors_of(node: Expr, operator: str = "*") -> list[Expr]:
+    """The operands of nested products, or of nested uses of another operator."""
+    if isinstance(node, Op) and node.name == operator:
+        return [factor for arg in node.args for factor in factors_of(arg, operator)]
+    return [node]

@@ -9,7 +9,9 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from causal_logic.formula.expressions import Expr
 from causal_logic.formula.formula import Formula
+from causal_logic.graph.path import Path
 from causal_logic.identification.routes import Route
+from causal_logic.question.swig import Swig
 
 Status: TypeAlias = Literal["identified", "not identified", "criterion fails", "undecided"]
 
@@ -33,6 +35,17 @@ class Witness:
     inner: tuple[str, ...] = ()  # of a hedge: the smaller of its two sets, which holds no treatment
     remedies: tuple[str, ...] = ()
     models: tuple[Mapping[str, Any], ...] | None = None
+    # For pictures: the path in the nodes of `swig`, or of the graph where that is None, and what was conditioned on.
+    open_path: Path | None = field(default=None, repr=False, metadata={"json": False})
+    swig: Swig | None = field(default=None, repr=False, compare=False, metadata={"json": False})
+    given: tuple[str, ...] = field(default=(), repr=False, metadata={"json": False})
+
+
+def path_witness(text: str, path: Path, given: tuple[str, ...], swig: Swig | None = None) -> Witness:
+    """`text` has {} where the path goes."""
+    shown = str(swig.labelled(path) if swig else path)
+    before, _, after = text.rpartition("{}")
+    return Witness("open path", before + shown + after, path.nodes, shown, open_path=path, swig=swig, given=given)
 
 
 class Explanation(NamedTuple):

@@ -34,6 +34,9 @@ class Sequence:
     outcome: Expr
     conditions: tuple[Expr, ...] = ()
     recovery: tuple[Step, ...] = ()
+    backdoor: bool = (
+        False  # found by the back-door criterion, which vouches for the steps together, under selection too
+    )
 
     def history(self, step: int) -> tuple[str, ...]:
         """The covariates up to `step` and the treatments before it, in order; `len(steps)` gives everything."""

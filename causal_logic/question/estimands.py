@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from causal_logic.formula.expressions import Expr, Symbol, substitute, walk
+from causal_logic.formula.expressions import Expr, Symbol, Var, rewrite, substitute, walk
 from causal_logic.question.regimes import Regime
 
 
@@ -37,6 +37,11 @@ class Summary(Expr):
 
     def map(self, change: Callable[[Expr], Expr]) -> Expr:
         return Summary(self.kind, change(self.of), tuple(map(change, self.given)), self.share)
+
+
+def unlabelled(node: Expr) -> Expr:
+    """The expression with each counterfactual as its plain variable."""
+    return rewrite(node, lambda part: Var(part.variable) if isinstance(part, Counterfactual) else None)
 
 
 def summaries(estimand: Expr) -> tuple[Summary, ...]:

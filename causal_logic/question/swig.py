@@ -104,7 +104,7 @@ class Swig:
         arrows += [(left, "<->", right) for left, right in self.graph.bidirected]
         return "\n".join(f"{self.labels[tail]} {arrow} {self.labels[head]}" for tail, arrow, head in arrows)
 
-    def _repr_svg_(self) -> str:
-        from causal_logic.render.notebook import swig_svg
+    def _repr_svg_(self) -> str | None:
+        from causal_logic.render.notebook import picture_svg
 
-        return swig_svg(self)
+        return picture_svg(self)

@@ -64,13 +64,18 @@ def leaves(*roots: Expr) -> list[Expr]:
     return [node for root in roots for node in walk(root) if isinstance(node, Var | Counterfactual)]
 
 
+def nested_in(rule: Rule) -> list[Counterfactual]:
+    """What a rule takes from other worlds."""
+    return [] if rule.is_fixed else [node for node in walk(rule.value) if isinstance(node, Counterfactual)]
+
+
 def common_regime(nodes: Iterable[Expr], world_of: Callable[[Regime], World]) -> Regime | None:
     """A regime in whose one SWIG all these variables appear, or None when they lie in different worlds."""
     wanted: dict[Regime, list[str]] = {}
     for node in nodes:
         variable, regime = place_of(node)
         wanted.setdefault(regime, []).append(variable)
-    if any(isinstance(rule.value, Counterfactual) for regime in wanted for rule in regime.rules):
+    if any(nested_in(rule) for regime in wanted for rule in regime.rules):
         return None
     if len(wanted) < 2:
         return next(iter(wanted), AS_IT_IS)

@@ -6,8 +6,9 @@ import re
 import textwrap
 from collections.abc import Callable, Iterator
 
+from causal_logic.formula.formula import Formula
 from causal_logic.results.base import Result
-from causal_logic.results.layout import Block, Grid, Math, Section
+from causal_logic.results.layout import Block, Grid, Section
 
 Paint = Callable[[str, str], str]  # text and its role: "query", "answer", "title", "math" or "failure"
 
@@ -48,7 +49,7 @@ def _section_lines(section: Section, paint: Paint, width: int, full: bool) -> It
 
 
 def _block_lines(block: Block, marker: str, paint: Paint, width: int) -> Iterator[str]:
-    if isinstance(block, Math):
+    if isinstance(block, Formula):
         yield from (paint(f"    {line}", "math") for line in harmless(block.text).split("\n"))
     elif isinstance(block, Grid):
         rows = [[harmless(cell) for cell in row] for row in (block.header, *block.rows)]

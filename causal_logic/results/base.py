@@ -21,6 +21,11 @@ class Result:
     warnings: tuple[str, ...] = ()
     unmet: str | None = None  # why the query's `expect` failed
 
+    @property
+    def failed(self) -> bool:
+        """Whether the `expect` failed, or a number was asked for and there is none."""
+        return bool(self.unmet) or None in self.numbers()
+
     def headline(self) -> str:
         """The answer in one line."""
         raise NotImplementedError

@@ -10,7 +10,7 @@ from causal_logic.formula.expressions import Level
 from causal_logic.formula.formula import Formula
 from causal_logic.formula.names import spell_level, spell_variable
 from causal_logic.results.base import Result
-from causal_logic.results.layout import Grid, Math, Section, number
+from causal_logic.results.layout import Grid, Section, number
 
 
 def interval(lower: float | None, upper: float | None) -> str:
@@ -81,7 +81,7 @@ class BoundResult(Result):
         note = " (a formula that may be wider)" if formula and self.sharp and not formula.sharp else ""
         roles = {"held fixed in each arm": self.instruments, "within levels of": self.covariates}
         return (
-            *(Section(title + note, (Math(end.text, end.latex),)) for title, end in ends.items()),
+            *(Section(title + note, (end,)) for title, end in ends.items()),
             Section("Uses", tuple(f"{role}: {', '.join(names)}" for role, names in roles.items() if names)),
             Section("Assumptions", self.assumptions),
             Section("Why they may not be sharp", self.not_sharp),

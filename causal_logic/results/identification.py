@@ -10,7 +10,7 @@ from causal_logic.formula.formula import Formula
 from causal_logic.identification.answer import Identification, ProofStep, Status, Witness
 from causal_logic.identification.routes import Route
 from causal_logic.results.base import HIDDEN, Result
-from causal_logic.results.layout import Math, Section
+from causal_logic.results.layout import Section
 
 METHOD_NAMES = {
     "backdoor": "the back door",
@@ -42,9 +42,7 @@ class IdentifyResult(Result):
     def sections(self) -> tuple[Section, ...]:
         witness = self.witness
         return (
-            Section("Formula", (Math(self.formula.text, self.formula.latex),))
-            if self.formula
-            else Section("Why", (witness.text,) if witness else ()),
+            Section("Formula", (self.formula,)) if self.formula else Section("Why", (witness.text,) if witness else ()),
             Section("What would help", witness.remedies if witness else ()),
             Section("Assumptions", self.assumptions),
             Section("Proof", tuple(step.text for step in self.proof), numbered=True),

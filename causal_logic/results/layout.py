@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple, TypeAlias
 
-
-class Math(NamedTuple):
-    text: str
-    latex: str
+from causal_logic.formula.formula import Formula
 
 
 class Grid(NamedTuple):
@@ -15,7 +12,7 @@ class Grid(NamedTuple):
     rows: tuple[tuple[str, ...], ...]
 
 
-Block: TypeAlias = str | Math | Grid
+Block: TypeAlias = str | Formula | Grid
 
 
 class Section(NamedTuple):

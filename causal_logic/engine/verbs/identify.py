@@ -1,0 +1,31 @@
+"""`identify`: a proved formula, or the reason that there is none."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from causal_logic.engine.context import Context
+from causal_logic.engine.signature import Signature, one_of
+from causal_logic.formula.expressions import Expr
+from causal_logic.identification.identify import METHODS, identify
+from causal_logic.question.queries import Query
+from causal_logic.results.identification import IdentifyResult, identified_fields
+
+SIGNATURE = Signature(
+    METHODS, {"witness": one_of("graph", "models"), "normalize": one_of("true", "false")}, adjusting=True
+)
+
+
+def answer(query: Query, context: Context) -> IdentifyResult:
+    estimand, settings = query.cases[0].subject, SIGNATURE.settings(query)
+    assert isinstance(estimand, Expr)
+    normalize = settings["normalize"] == "true"
+    found = identify(context.study, estimand, method=query.method, adjusting=query.adjusting, normalize=normalize)
+    result = IdentifyResult(**identified_fields(found))
+    if settings["witness"] == "models" and result.status == "not identified" and result.witness:
+        from causal_logic.identification.counterexample.models import two_models
+
+        models = two_models(context.study, estimand, result.witness)
+        warnings = () if models else ("no pair of tables can show this witness, so there are no models",)
+        return replace(result, witness=replace(result.witness, models=models), warnings=warnings)
+    return result

@@ -1,0 +1,42 @@
+"""What one try at one term gives: a solution or a failure. Each words itself only when asked."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from causal_logic.formula.expressions import Expr
+from causal_logic.identification.answer import Explanation, Status, Witness
+from causal_logic.identification.routes import Route
+
+
+class Request(NamedTuple):
+    """How the user asks for the estimand to be identified."""
+
+    method: str | None = None
+    adjusting: tuple[str, ...] | None = None
+    efficient: bool = False  # prefer the set of least variance to the shortest formula
+    unchecked: bool = False  # take `adjusting` as it is, valid or not
+    normalize: bool = True
+
+    @property
+    def names_a_route(self) -> bool:
+        return self.method not in (None, "general") or self.adjusting is not None
+
+
+class Solution(NamedTuple):
+    expr: Expr
+    method: str
+    explain: Callable[[], Explanation]
+    route: Route | None = None
+
+
+class Failure(NamedTuple):
+    status: Status
+    witness: Callable[[], Witness]
+    clash: str | None = None  # the treatment of which one district needs two values
+    natural: bool = False  # one of the two is its natural value
+
+
+def refusal(text: str, status: Status = "criterion fails", kind: str = "reason") -> Failure:
+    return Failure(status, lambda: Witness(kind, text))

@@ -1,0 +1,1 @@
+"""The named routes: back door, sequence, front door, mediation and instruments."""

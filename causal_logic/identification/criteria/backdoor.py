@@ -1,0 +1,59 @@
+"""The back door: one set of covariates for all the treatments at once."""
+
+from __future__ import annotations
+
+from causal_logic.formula.expressions import variables
+from causal_logic.graph.backdoor import Adjustment
+from causal_logic.graph.masks import members
+from causal_logic.graph.optimal import optimal_set
+from causal_logic.identification.answer import Witness, path_witness
+from causal_logic.identification.attempts import Failure, Request
+from causal_logic.identification.criteria.sequential import steps_needed
+from causal_logic.identification.routes import Sequence, Step
+from causal_logic.identification.setting import Setting, Target
+
+
+def find_backdoor(setting: Setting, target: Target, request: Request) -> Sequence | Failure | None:
+    """None where the criterion has nothing to say: for a rule that reads, or a condition after the treatment."""
+    bits, world = setting.bits, setting.world(target.regime)
+    goal = bits.mask(target.variables)
+    must = bits.mask(variables(*target.conditions)) if target.conditions else 0
+    treated = steps_needed(setting, world, goal)
+    rules = [world.rules[treatment] for treatment in members(treated)]
+    if not treated or not goal & ~must or goal & treated or not all(rule.is_fixed for rule in rules):
+        return None
+    never = sum(1 << node for node in members(bits.everything) if setting.indicators(1 << node)) if setting.loss else 0
+    if must and (must & (never | bits.descendants(treated)) or setting.study.selected):
+        return None
+    effect = Adjustment(bits, treated, goal & ~must, bits.mask(setting.study.selected))
+    if request.adjusting is None:
+        found = optimal_set(effect, must, never) if request.efficient else None
+        found = effect.minimal_set(must, never) if found is None else found
+        tried = found
+    else:
+        tried = bits.mask(request.adjusting) & ~treated & ~effect.selected | must
+        found = None if effect.flaw(tried) else tried
+    if never & (treated | (tried or 0)):
+        return None
+    if found is None:
+        return Failure("criterion fails", lambda: _witness(setting, effect, tried))
+    covariates = bits.names_of(found)
+    steps = tuple(Step(rule, () if place else covariates) for place, rule in enumerate(rules))
+    return Sequence(steps, target.outcome, target.conditions, backdoor=True)
+
+
+def _witness(setting: Setting, effect: Adjustment, tried: int | None) -> Witness:
+    """The flaw of the set that was tried, or of the largest set that could serve, on the graph as it was drawn."""
+    whole, names = setting.study.graph.bits, effect.bits.names_of
+    opening = "No set of covariates serves. Even given all that may be adjusted for, " if tried is None else ""
+    if tried is None:
+        barred = effect.bits.descendants(effect.carriers()) | effect.x | effect.y
+        tried = effect.bits.ancestors(effect.x | effect.y) & ~barred
+    drawn = Adjustment(whole, *(whole.mask(names(mask)) for mask in (effect.x, effect.y, effect.selected)))
+    flaw = drawn.flaw(whole.mask(names(tried)))
+    if flaw is None:
+        return Witness(
+            "missing data", "Every set that closes the back door holds a variable that is sometimes missing."
+        )
+    reason = opening + flaw.reason if opening or flaw.variable else flaw.reason.capitalize()
+    return path_witness(f"{reason}: {{}}.", flaw.path, names(tried)) if flaw.path else Witness("reason", f"{reason}.")

@@ -1,0 +1,1 @@
+"""Proofs, witnesses and remedies, in words."""

@@ -1,0 +1,134 @@
+"""Why there is no formula, and whether that reason is a proof."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from causal_logic.formula.expressions import Const, Expr
+from causal_logic.formula.names import previous
+from causal_logic.identification.answer import Explanation, Identification, Status, Witness
+from causal_logic.identification.attempts import Failure, refusal
+from causal_logic.identification.explaining.remedies import remedies
+from causal_logic.identification.general import Clash
+from causal_logic.identification.kernels import Hedge
+from causal_logic.identification.recovery import Unrecoverable
+from causal_logic.identification.setting import WHERE, Setting
+from causal_logic.question.estimands import Summary, regimes
+from causal_logic.question.study import Study
+from causal_logic.question.text import describe_names
+from causal_logic.question.worlds import World, leaves, nested_in, place_of
+
+_UNDECIDED = (
+    "That alone settles nothing: the declarations, or the other terms, may leave a formula that the engine cannot find."
+)
+
+
+def failure(setting: Setting, summary: Summary, obstacle: Hedge | Clash) -> Failure:
+    nodes = obstacle.outer if isinstance(obstacle, Hedge) else obstacle.district | 1 << obstacle.treatment
+    proved = not _constrained(setting, summary, nodes)
+    if isinstance(obstacle, Hedge):
+        return Failure(_status(proved), lambda: _hedge(setting, summary, obstacle))
+    treatment = setting.bits.names[obstacle.treatment]
+    natural = obstacle.natural and obstacle.first != obstacle.second
+    proved &= obstacle.matters and not (natural and len(setting.study.levels.get(treatment, ())) == 2)
+    return Failure(_status(proved), lambda: _clash(setting, obstacle), treatment, natural)
+
+
+def _status(proved: bool) -> Status:
+    return "not identified" if proved else "undecided"
+
+
+def _constrained(setting: Setting, summary: Summary, nodes: int) -> bool:
+    """Whether a declaration might rule out the two models that the witness stands for."""
+    study, bits = setting.study, setting.bits
+    if not study.assumptions and not study.absorbing:
+        return False
+    asked = [place_of(leaf)[0] for leaf in leaves(summary)]
+    used = set(bits.names_of(nodes | bits.descendants(nodes) & bits.ancestors(bits.mask(asked))))
+    for assumption in study.assumptions:
+        if assumption.effect in used and (assumption.kind != "monotone" or assumption.cause in used):
+            return True
+    # An absorbing variable is free only while the one before it may still be 0.
+    earlier = {previous(name) for name in used & study.absorbing}
+    rules = [rule for regime in regimes(summary) for rule in regime.rules if rule.treatment in earlier]
+    conditions = {place_of(leaf)[0] for leaf in leaves(*summary.given)}
+    return any(rule.value != Const(0) for rule in rules) or bool(conditions & study.absorbing and earlier)
+
+
+def _hedge(setting: Setting, summary: Summary, hedge: Hedge) -> Witness:
+    outer, inner = setting.bits.names_of(hedge.outer), setting.bits.names_of(hedge.inner)
+    treated = {name for regime in regimes(summary) for name in regime.treatments}
+    culprits = describe_names([name for name in outer if name in treated and name not in inner] or outer[:1])
+    text = (
+        f"{{{describe_names(outer)}}} is a hedge: hidden causes join all its members, and each of them causes "
+        f"{describe_names(inner)} through the others. So the effect of {culprits} cannot be told from those hidden "
+        "causes: two models can agree on all that is observed and differ in the answer."
+    )
+    return Witness("hedge", text, outer, inner=inner)
+
+
+def _clash(setting: Setting, clash: Clash) -> Witness:
+    names = setting.bits.names
+    treatment, first, second = names[clash.treatment], names[clash.first], names[clash.second]
+    if first == second:
+        text = (
+            f"{first} is a recanting witness: the question needs it under two values of {treatment} at once. "
+            "No unit shows both, and the graph does not say how the two are related."
+        )
+        return Witness("recanting witness", text, (treatment, first))
+    district = setting.bits.names_of(clash.district)
+    child = second if first == treatment else first
+    seen = (
+        f"the question needs the natural value of {treatment} while {child} responds to another"
+        if treatment in (first, second)
+        else f"{first} and {second} must respond to different values of {treatment}"
+    )
+    text = (
+        f"Hidden causes join {{{describe_names(district)}}} into one district, and {seen}. "
+        f"In the data its members always see the same {treatment}."
+    )
+    return Witness("district", text, tuple(dict.fromkeys((treatment, *district))))
+
+
+def unmeasured(study: Study, summary: Summary) -> Failure | None:
+    """The failure of a question that turns on a latent variable itself."""
+    bits = study.graph.bits
+    conditions, wanted = leaves(*summary.given), leaves(summary)
+    for leaf in wanted:  # it grows by the nested counterfactuals met
+        variable, regime = place_of(leaf)
+        if variable in study.graph.latent:
+            text = f"{variable} is latent, so nothing that is observed tells its values apart."
+            return refusal(text, _status(leaf not in conditions), "latent")
+        if not study.graph.latent.isdisjoint(regime.treatments) or any(map(nested_in, regime.rules)):
+            label = World(bits, regime.rules).label(bits.mask(variable))
+            for name in sorted(study.graph.latent.intersection(label)):
+                text = f"{name} is latent, so the data do not show what setting it does to {variable}."
+                return refusal(text, _status(leaf not in conditions), "latent")
+            wanted += [node for rule in label.values() for node in nested_in(rule)]
+    return None
+
+
+def unrecoverable(study: Study, problem: Unrecoverable) -> Failure:
+    culprits = describe_names(problem.culprits).replace(f"`{WHERE}`", "the data line's `where`")
+    selection = set(problem.culprits) <= set(study.selected)
+    text = (
+        f"With complete data there is a formula. But it needs the law of {describe_names(problem.term)}, and "
+        f"{'selection on' if selection else 'recording by'} {culprits} depends on these in a way that no "
+        "adjustment or weighting found here undoes."
+    )
+    witness = Witness("selection" if selection else "missing data", text, (*problem.term, *problem.culprits))
+    return Failure("undecided", lambda: witness)
+
+
+def explain(
+    study: Study, estimand: Expr, failed: Failure, identify: Callable[[Study, Expr], Identification]
+) -> Explanation:
+    witness = failed.witness()
+    if failed.status == "undecided" and witness.kind in ("hedge", "district", "recanting witness", "latent"):
+        witness = replace(witness, text=f"{witness.text} {_UNDECIDED}")
+    if failed.status == "criterion fails":
+        advice: tuple[str, ...] = ("Ask without `using` or `adjusting`: another formula may exist.",)
+    else:
+        advice = remedies(study, estimand, witness, identify)
+    return Explanation(witness=replace(witness, remedies=advice))

@@ -1,0 +1,157 @@
+"""The one general algorithm, for every kind of regime, effects in the treated and nested counterfactuals.
+
+1. In each world, keep what the question depends on, and split the variables kept into districts.
+2. Drop the districts that no summed variable links to the outcome: they cancel from the conditional.
+3. Within a district all members must see the same value of each variable. Otherwise the district is the witness.
+4. Get each district's kernel by Tian's recursion. Where that stalls, the hedge is the witness.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from causal_logic.formula.expressions import Expr, variables
+from causal_logic.graph.masks import mask_of, members
+from causal_logic.identification.kernels import Algebra, Factor, Hedge
+from causal_logic.identification.setting import Setting
+from causal_logic.identification.writing.assembly import Group, conjuncts, pin
+from causal_logic.identification.writing.scene import Scene
+from causal_logic.identification.writing.writer import Writer
+from causal_logic.question.estimands import Summary, unlabelled
+from causal_logic.question.worlds import World, leaves, nested_in, place_of
+
+
+class Clash(NamedTuple):
+    """Two members of one district, or one member in two worlds, that see different values of `treatment`."""
+
+    district: int
+    treatment: int
+    first: int
+    second: int
+    natural: bool  # one of the two is the treatment's natural value
+    matters: bool = True  # false where the district would cancel, so that the clash proves nothing
+
+
+class Factored(NamedTuple):
+    """The estimand as a conditional mean in the product of these groups."""
+
+    groups: list[Group]
+    outcome: Expr
+    conditions: list[Expr]
+    districts: list[int]
+    cancelled: int
+
+
+class _District(NamedTuple):
+    nodes: int
+    values: dict[int, Expr]  # what its members see of each treatment
+    sees: dict[World, int]
+    mentions: int  # the natural values that its kernel depends on
+    clash: Clash | None
+
+
+def factorise(setting: Setting, summary: Summary, algebra: Algebra) -> Factored | Clash | Hedge:
+    bits, needed = setting.bits, _needed(setting, summary)
+    outcome, conditions = unlabelled(summary.of), conjuncts(*map(unlabelled, summary.given))
+    known, _ = pin(bits, conditions or conjuncts(outcome), {})
+    everything = treated = 0
+    for world, natural in needed.items():
+        everything, treated = everything | natural, treated | world.treated
+    scene = Scene(Writer(setting.study, summary), bits, everything, known)
+    districts = [_viewed(scene, needed, treated, nodes) for nodes in _districts(setting, everything)]
+    kept = districts
+    if conditions:
+        kept, conditions = _linked(setting, districts, outcome, conditions, mask_of(known))
+    clashes = [district.clash for district in kept if district.clash]
+    clashes += [d.clash._replace(matters=False) for d in districts if d.clash and d.clash.first == d.clash.second]
+    if clashes:
+        return min(clashes, key=lambda clash: (not clash.matters, clash.first != clash.second))
+    groups: list[tuple[list[Factor], dict[int, Expr], dict[World, int]]] = []
+    for district in kept:
+        if isinstance(kernel := algebra.kernel(district.nodes), Hedge):
+            return kernel
+        _join(groups, kernel, district)
+    nodes = [district.nodes for district in kept]
+    return Factored(
+        [Group(factors, sees) for factors, _, sees in groups], outcome, conditions, nodes, everything - sum(nodes)
+    )
+
+
+def _needed(setting: Setting, summary: Summary) -> dict[World, int]:
+    """For each world, the natural values that the question depends on."""
+    needed: dict[World, int] = {}
+    wanted = leaves(summary)
+    for variable, regime in map(place_of, wanted):  # it grows by the nested counterfactuals met
+        world = setting.world(regime)
+        needed[world], assigned = world.causes(setting.bits.mask(variable), needed.get(world, 0))
+        wanted += [node for treatment in members(assigned) for node in nested_in(world.rules[treatment])]
+    return needed
+
+
+def _districts(setting: Setting, nodes: int) -> Iterator[int]:
+    bits = setting.bits
+    while nodes:
+        first = nodes & -nodes
+        yield (district := bits.district(first, nodes) if first & bits.confounded else first)
+        nodes ^= district
+
+
+def _viewed(scene: Scene, needed: dict[World, int], treated: int, nodes: int) -> _District:
+    """What the district's members see."""
+    parents, values, viewers = scene.bits.parents, dict[int, Expr](), dict[int, int]()
+    sees: dict[World, int] = {}
+    mentions, clash = 0, None
+    for world, natural in needed.items():
+        for member in members(nodes & natural):
+            own = 1 << member
+            mentions |= own | parents[member] & ~world.treated
+            for treatment in members((parents[member] | own) & treated):
+                value = natural_value = scene.natural(treatment)
+                if treatment != member and treatment in world.rules:
+                    value, reads, _ = scene.assigned(world, treatment)
+                    mentions |= reads
+                if treatment not in values:
+                    values[treatment], viewers[treatment] = value, member
+                    sees[world] = sees.get(world, 0) | (value != natural_value) << treatment
+                elif values[treatment] != value:
+                    twice = [w for w, mask in needed.items() if mask & own and w is not world and member != treatment]
+                    split = any(_value(scene, w, treatment) != value for w in twice)
+                    first = member if split else viewers[treatment]
+                    found = Clash(nodes, treatment, first, member, natural_value in (value, values[treatment]))
+                    clash = found if split else clash or found
+    return _District(nodes, values, sees, mentions, clash)
+
+
+def _value(scene: Scene, world: World, treatment: int) -> Expr:
+    return scene.assigned(world, treatment).expr if treatment in world.rules else scene.natural(treatment)
+
+
+def _linked(
+    setting: Setting, districts: list[_District], outcome: Expr, conditions: list[Expr], known: int
+) -> tuple[list[_District], list[Expr]]:
+    """The districts and the conditions that unknown variables tie to the outcome."""
+    spans = [setting.bits.mask(variables(condition)) for condition in conditions]
+    links = [mask & ~known for mask in (*spans, *(district.mentions for district in districts))]
+    reached, grown = 0, setting.bits.mask(variables(outcome)) & ~known
+    while grown != reached:
+        reached = grown
+        for link in links:
+            grown |= link if link & grown else 0
+    kept = [condition for condition, span in zip(conditions, spans, strict=True) if not span & ~known & ~reached]
+    return [district for district in districts if district.mentions & reached], kept
+
+
+def _join(
+    groups: list[tuple[list[Factor], dict[int, Expr], dict[World, int]]], kernel: list[Factor], district: _District
+) -> None:
+    """Put a kernel with the first group that sees what it sees."""
+    for factors, values, sees in groups:
+        if all(values.get(treatment, value) == value for treatment, value in district.values.items()):
+            fresh = ~mask_of(values)
+            for world, mask in district.sees.items():
+                sees[world] = sees.get(world, 0) | mask & fresh
+            factors += kernel
+            values |= district.values
+            return
+    groups.append((kernel, dict(district.values), dict(district.sees)))

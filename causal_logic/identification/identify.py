@@ -1,0 +1,157 @@
+"""Identifying a whole estimand from its terms."""
+
+from __future__ import annotations
+
+from collections import Counter
+from functools import partial
+
+from causal_logic.errors import SourceError
+from causal_logic.formula.expressions import Const, Expr, Op, Var, rewrite, walk
+from causal_logic.formula.tree import Mean, product
+from causal_logic.identification import rewriting
+from causal_logic.identification.answer import Identification
+from causal_logic.identification.attempts import Failure, Request, Solution, refusal
+from causal_logic.identification.criteria.instruments import ASSUMPTION_NEEDED, Contrast, contrast_of, mean_of
+from causal_logic.identification.explaining import proofs, witnesses
+from causal_logic.identification.setting import restricted
+from causal_logic.identification.simplest import simplest
+from causal_logic.identification.solver import Solver
+from causal_logic.identification.terms import cancelled, split_worlds
+from causal_logic.question.estimands import Summary, regimes
+from causal_logic.question.study import Assumption, Study
+from causal_logic.question.worlds import nested_in
+
+METHODS = ("backdoor", "gformula", "ipw", "aipw", "frontdoor", "iv", "general")
+_REWRITES = 4  # how deep identities may build on each other
+
+Attempts = dict[Expr, Solution | Failure]
+
+
+def identify(
+    study: Study,
+    estimand: Expr,
+    *,
+    method: str | None = None,
+    adjusting: tuple[str, ...] | None = None,
+    efficient: bool = False,
+    unchecked: bool = False,
+    normalize: bool = True,
+) -> Identification:
+    """A formula for the estimand, or the reason that there is none. The options are those of `Request`."""
+    request = Request(method, adjusting, efficient, unchecked, normalize)
+    for name in sorted(study.graph.latent.intersection(adjusting or ())):
+        raise SourceError(f"{name} is latent, so it cannot be adjusted for")
+    if adjusting is not None and method == "general":
+        raise SourceError("the general algorithm takes no adjustment set")
+    answer = _Identifier(study, estimand, request).answer()
+    if answer.status == "identified" and study.source.where:
+        narrowed = restricted(study, [name for regime in regimes(estimand) for name in regime.treatments])
+        if narrowed is not study:
+            return _Identifier(narrowed, estimand, request, exact=False).answer()
+    return answer
+
+
+class _Identifier:
+    """`exact` is false where the graph is only a safe stand-in, so that a witness on it proves nothing."""
+
+    def __init__(self, study: Study, estimand: Expr, request: Request, *, exact: bool = True) -> None:
+        self.study, self.estimand, self.request, self.exact = study, estimand, request, exact
+        self.solver = Solver(study, estimand, request)
+
+    def answer(self) -> Identification:
+        terms = split_worlds(self.estimand)
+        attempts = self._attempts(terms, 0)
+        if _failed(attempts) and self.request.method != "iv":
+            simpler = cancelled(terms, partial(simplest, self.study))
+            if simpler != terms:
+                self.solver = Solver(self.study, self.estimand, self.request)
+                second = self._attempts(simpler, 0)
+                if not _failed(second) or not self.request.names_a_route:
+                    terms, attempts = simpler, second
+        found = self._combined(self.estimand, terms, attempts)
+        if isinstance(found, Failure):
+            status = found.status if self.exact or found.status != "not identified" else "undecided"
+            failed = found._replace(status=status)
+            return Identification(status, partial(witnesses.explain, self.study, self.estimand, failed, identify))
+        routes = {term: each.route for term, each in attempts.items() if isinstance(each, Solution) and each.route}
+        formula = self.solver.writer.formula(found.expr)
+        return Identification("identified", found.explain, found.method, formula, terms, routes)
+
+    def _attempts(self, terms: Expr, depth: int) -> Attempts:
+        """An attempt at each summary, or at each difference of two that needs an instrument."""
+        method = self.request.method
+        if isinstance(terms, Summary):
+            attempt = self._by_constant_effect(terms) if method == "iv" else self._solve(terms, depth)
+            return {terms: attempt}
+        contrast = contrast_of(terms) if method == "iv" or (self.study.assumptions and method is None) else None
+        if contrast and method == "iv":
+            return {terms: self.solver.by_instrument(contrast)}
+        attempts = {term: each for part in terms.parts() for term, each in self._attempts(part, depth).items()}
+        if contrast and not all(isinstance(each, Solution) and each.method != "iv" for each in attempts.values()):
+            found = self.solver.by_instrument(contrast)
+            return {terms: found} if isinstance(found, Solution) else attempts
+        return attempts
+
+    def _solve(self, summary: Summary, depth: int) -> Solution | Failure:
+        attempt = self.solver.solve(summary)
+        if isinstance(attempt, Solution) or self.request.names_a_route or summary.kind not in ("E", "P"):
+            return attempt
+        if self.study.assumptions and isinstance(found := self._by_constant_effect(summary), Solution):
+            return found
+        if attempt.clash is None or depth == _REWRITES:
+            return attempt
+        levels = self.study.levels.get(attempt.clash, ())
+        two_levels = (Const(levels[0]), Const(levels[1])) if len(levels) == 2 and attempt.natural else None
+        if summary.given:
+            identity: rewriting.Rewrite | None = rewriting.as_ratio(summary)
+        elif two_levels:
+            identity = rewriting.by_complement(summary, attempt.clash, two_levels)
+        else:
+            identity = rewriting.by_monotonicity(self.study, summary)
+        if identity is None:
+            return attempt
+        terms = cancelled(split_worlds(identity.estimand), partial(simplest, self.study))
+        found = self._combined(terms, terms, self._attempts(terms, depth + 1))
+        if isinstance(found, Solution):
+            return Solution(found.expr, "general", partial(proofs.of_rewrite, summary, identity, terms, found.explain))
+        return found if two_levels else attempt
+
+    def _by_constant_effect(self, summary: Summary) -> Solution | Failure:
+        """With one effect β for everyone, E[Y(a)] = E[Y] + β (a - E[A])."""
+        outcome, treatment, level = mean_of(summary) or ("Y", "A", None)
+        study = self.study
+        whole = not (summary.given or study.indicators or study.selected)
+        if level is None or not whole or Assumption("constant", treatment, outcome) not in study.assumptions:
+            return refusal(ASSUMPTION_NEEDED.format(treatment, outcome), kind="assumption")
+        slope = self.solver.by_instrument(Contrast(treatment, outcome, Const(1), Const(0), ()))
+        if isinstance(slope, Failure):
+            return slope
+        shift = product([Op("-", (level, Mean(Var(treatment)))), slope.expr])
+        return Solution(Op("+", (Mean(Var(outcome)), shift)), "iv", slope.explain)
+
+    def _combined(self, estimand: Expr, terms: Expr, attempts: Attempts) -> Solution | Failure:
+        solutions = {term: each for term, each in attempts.items() if isinstance(each, Solution)}
+        if len(solutions) < len(attempts):
+            return _verdict(terms, {term: each for term, each in attempts.items() if isinstance(each, Failure)})
+        expr = rewrite(terms, lambda node: solutions[node].expr if node.parts() and node in solutions else None)
+        method = max((each.method for each in solutions.values()), key=METHODS.index, default="general")
+        return Solution(expr, method, partial(proofs.of_terms, estimand, terms, solutions))
+
+
+def _failed(attempts: Attempts) -> bool:
+    return any(isinstance(attempt, Failure) for attempt in attempts.values())
+
+
+def _verdict(terms: Expr, failures: dict[Expr, Failure]) -> Failure:
+    """Terms without a formula might still cancel. One cannot if it stands once, and no other shares its world."""
+    first = next(iter(failures.values()))
+    if first.status == "criterion fails" or terms in failures:
+        return first
+    counts = Counter(node for node in walk(terms) if isinstance(node, Summary))
+    worlds = {term: set(regimes(term)[:1]) for term in failures}
+    static = all(rule.is_fixed or nested_in(rule) for term in failures for each in regimes(term) for rule in each.rules)
+    for term, failure in failures.items():
+        alone = not any(worlds[term] & worlds[other] for other in failures if other != term)
+        if failure.status == "not identified" and counts[term] == 1 and alone and (static or len(failures) < 3):
+            return failure
+    return first._replace(status="undecided")

@@ -1,0 +1,193 @@
+"""Products of conditional probabilities on masks: sums, rewrites, and Tian's recursion.
+
+The kernel of a set of variables is their law with everything else held fixed from outside.
+Each rewrite is an identity of the observed law; one that rests on the graph records the separation it used.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from causal_logic.graph.bits import Bits
+from causal_logic.graph.masks import members, step
+from causal_logic.graph.reach import relevant
+from causal_logic.graph.separation import separated
+
+
+class Factor(NamedTuple):
+    """A law of `head` given the rest of `scope`, so it sums to one over its head.
+
+    With no `top` it is the observed probability. Otherwise it is Σ_over Π top, or Π top / Π bottom.
+    """
+
+    head: int
+    scope: int
+    over: int = 0
+    top: tuple[Factor, ...] = ()
+    bottom: tuple[Factor, ...] = ()
+    depth: int = 0  # of the ratios nested in it
+
+
+class Hedge(NamedTuple):
+    """`outer` is one district, and all of it causes `inner` from within: nothing more can be summed out."""
+
+    outer: int
+    inner: int
+
+
+def scope_of(factors: Sequence[Factor]) -> int:
+    scope = 0
+    for factor in factors:
+        scope |= factor.scope
+    return scope
+
+
+def head_of(factors: Sequence[Factor]) -> int:
+    return sum(factor.head for factor in factors)  # heads never overlap
+
+
+def summed(factors: Sequence[Factor], over: int) -> Factor:
+    depth = max(factor.depth for factor in factors)
+    return Factor(head_of(factors) & ~over, scope_of(factors) & ~over, over, tuple(factors), (), depth)
+
+
+class Algebra:
+    """Works on the factors of one graph. Without `merging` it only drops what sums to one."""
+
+    def __init__(self, bits: Bits, *, merging: bool = True) -> None:
+        self.bits, self.merging = bits, merging
+        self.separations: list[tuple[int, int, int]] = []  # left, right, given
+        self.recursions: list[tuple[int, list[int]]] = []  # a district, and the ever smaller sets that led to it
+
+    def conditional(self, head: int, past: int, keep: Callable[[int], int] | None = None) -> Factor:
+        """P(head | past), without the conditions that the graph makes idle, but for those that the rest `keep`."""
+        given = past and relevant(self.bits, head, past)
+        given |= keep(head | given) & past if keep else 0
+        if given != past:
+            self.separations.append((head, past & ~given, given))
+        return Factor(head, head | given)
+
+    def kernel(self, district: int) -> list[Factor] | Hedge:
+        """Tian's recursion: sum out what is no ancestor of the district, keep its district in the rest, repeat."""
+        bits = self.bits
+        ancestors = bits.ancestors(district) if district & bits.confounded else district
+        whole = bits.district(district, ancestors)
+        factors, sets = self._chain(whole), [whole]
+        while whole != district:
+            needed = bits.ancestors(district, bits.everything ^ whole) & whole
+            if needed == whole:
+                return Hedge(whole, district)
+            factors = self.marginalise(factors, whole ^ needed)
+            whole = bits.district(district, needed)
+            factors = self._restrict(factors, needed, whole)
+            sets += [needed, whole]
+        self.recursions.append((district, sets))
+        return factors
+
+    def _chain(self, district: int) -> list[Factor]:
+        """Each member given the earlier members that it is joined to, and the parents of them all."""
+        parents, spouses = self.bits.parents, self.bits.spouses
+        factors: list[Factor] = []
+        pieces: list[tuple[int, int]] = []  # the districts so far, each with its members' parents
+        for node in members(district):
+            joined, scope, apart = 1 << node, 1 << node | parents[node], []
+            for piece in pieces:
+                if piece[0] & spouses[node]:
+                    joined, scope = joined | piece[0], scope | piece[1]
+                else:
+                    apart.append(piece)
+            pieces = [*apart, (joined, scope)]
+            factors.append(Factor(1 << node, scope))
+        return factors
+
+    def _restrict(self, factors: list[Factor], variables: int, district: int) -> list[Factor]:
+        """From the kernel of `variables`, that of one of its districts: each run of members given what precedes it."""
+        if district == variables:
+            return factors
+        kernel: list[Factor] = []
+        while variables & district:
+            end = (variables & district).bit_length()
+            factors = self.marginalise(factors, variables >> end << end)
+            variables &= (1 << end) - 1
+            start = (variables & ~district).bit_length()
+            run = variables >> start << start
+            below = self.marginalise(factors, run)
+            kernel[:0] = self._quotient(factors, below, run)
+            factors, variables = below, variables ^ run
+        return kernel
+
+    def _quotient(self, above: list[Factor], below: list[Factor], head: int) -> list[Factor]:
+        shared = set(map(id, above)) & set(map(id, below))
+        top, bottom = ([factor for factor in side if id(factor) not in shared] for side in (above, below))
+        if not bottom:
+            return top
+        if len(top) == 1 and not top[0].top:
+            return [self.conditional(head, top[0].scope & ~head)]
+        depth = 1 + max(factor.depth for factor in top)
+        return [Factor(head, scope_of(top + bottom), 0, tuple(top), tuple(bottom), depth)]
+
+    def marginalise(self, factors: Sequence[Factor], over: int) -> list[Factor]:
+        """Σ_over of the product, with each sum around only the factors that it joins."""
+        outside: list[Factor] = []
+        inside: list[tuple[int, list[Factor]]] = []
+        for factor in self.simplify(factors, over):
+            if bound := factor.scope & over:
+                joined = [held for group in inside if group[0] & bound for held in group[1]] + [factor]
+                inside = [group for group in inside if not group[0] & bound] + [(scope_of(joined) & over, joined)]
+            else:
+                outside.append(factor)
+        return outside + [summed(joined, bound) for bound, joined in inside]
+
+    def simplify(self, factors: Sequence[Factor], over: int) -> list[Factor]:
+        """Fewer factors with the same sum over `over`. The caller sums what is left of it."""
+        factors, stuck = list(factors), 0
+        while over:
+            once = twice = 0
+            for factor in factors:
+                twice |= once & factor.scope
+                once |= factor.scope
+            if lonely := over & once & ~twice:
+                factors = [part for factor in factors for part in self._sum_out(factor, lonely & factor.head)]
+                over &= ~lonely
+                continue
+            for node in reversed(members(over & twice & ~stuck) if self.merging else []):
+                holders = [factor for factor in factors if factor.scope >> node & 1]
+                if joint := self._joint(holders):
+                    factors = [factor for factor in factors if not factor.scope >> node & 1] + [joint]
+                    stuck &= ~joint.scope
+                    break
+                stuck |= 1 << node
+            else:
+                break
+        return factors
+
+    def _sum_out(self, factor: Factor, over: int) -> list[Factor]:
+        """Sum over part of a head that no other factor mentions."""
+        if not over or over == factor.head:
+            return [] if over else [factor]
+        if factor.bottom:
+            return [summed([factor], over)]
+        if factor.top:
+            return self.marginalise(factor.top, factor.over | over)
+        head, given = factor.head ^ over, factor.scope ^ factor.head
+        return [self.conditional(head, given) if self.merging else Factor(head, head | given)]
+
+    def _joint(self, factors: list[Factor]) -> Factor | None:
+        """The product as one probability, where the graph lets the chain rule join its factors."""
+        if any(factor.top for factor in factors):
+            return None
+        bits, heads, scope = self.bits, head_of(factors), scope_of(factors)
+        past, needed = scope & ~heads, []
+        for head, own, *_ in sorted(factors, key=lambda factor: factor.scope & heads):
+            given, extra = own ^ head, past & ~own
+            if (
+                given & ~past
+                or extra & step(bits.children, head)
+                or (extra and not separated(bits, head, extra, given))
+            ):
+                return None
+            needed += [(head, extra, given)] if extra else []
+            past |= head
+        self.separations += needed
+        return Factor(heads, scope)

@@ -1,0 +1,122 @@
+"""From a formula in the full law to one in the data that were recorded.
+
+A term with a variable that is sometimes missing is conditioned on its being recorded where the graph says that this
+changes nothing, and is otherwise weighted by the chance of being recorded (Mohan, Pearl and Tian 2013). Under
+selection only the first of these is possible. Neither is complete, so a failure here is never a proof.
+"""
+
+from __future__ import annotations
+
+from causal_logic.formula.expressions import Const, Expr, Op, Var, variables
+from causal_logic.formula.tree import ONE, Binding, Bindings, Mean, Prob, product, ratio
+from causal_logic.graph.masks import members
+from causal_logic.graph.reach import relevant
+from causal_logic.graph.separation import separated
+from causal_logic.identification.kernels import Algebra
+from causal_logic.identification.routes import Sequence, Step
+from causal_logic.identification.setting import RECORDED, WHERE, Setting
+from causal_logic.identification.writing.gformula import blocks
+from causal_logic.question.regimes import Rule
+
+
+class Unrecoverable(Exception):
+    """The term that stopped the recovery, and the indicators or selected variables to blame."""
+
+    def __init__(self, term: tuple[str, ...], culprits: tuple[str, ...]) -> None:
+        self.term, self.culprits = term, culprits
+
+
+def spares(setting: Setting, route: Sequence) -> bool:
+    """Whether selection leaves every factor of the route's g-formula as it is."""
+    selected = setting.bits.mask(setting.study.selected)
+    return all(
+        not head & selected and separated(setting.bits, head, selected, past) for head, past in blocks(setting, route)
+    )
+
+
+def recording_steps(setting: Setting, algebra: Algebra, needed: int, handled: int) -> tuple[Step, ...]:
+    """For each indicator that hides part of `needed`, the variables that its chance depends on."""
+    bits, steps = setting.bits, dict[int, int]()
+    indicators = setting.indicators(needed) & ~handled
+    while len(steps) < indicators.bit_count():
+        others = bits.ancestors(needed | indicators) & ~indicators
+        for indicator in members(indicators):
+            own = 1 << indicator
+            steps[indicator] = causes = relevant(bits, own, past := others | indicators & own - 1)
+            hiding = setting.indicators(causes) & ~causes
+            if hiding & (own | handled) or not separated(bits, own, hiding, causes):
+                raise Unrecoverable(bits.names_of(needed), bits.names_of(own))
+            algebra.separations += [(own, rest, causes) for rest in (past & ~causes, hiding) if rest]
+            needed |= causes
+        indicators |= setting.indicators(needed) & ~handled
+    return tuple(Step(Rule(bits.names[node], RECORDED), bits.names_of(steps[node])) for node in sorted(steps))
+
+
+class Recovery:
+    """Rewrites terms. The indicators in `handled` are steps of the route, which has already seen to them."""
+
+    def __init__(self, setting: Setting, algebra: Algebra, handled: int = 0, *, spared: bool = False) -> None:
+        self.setting, self.algebra, self.handled, self.spared = setting, algebra, handled, spared
+        self.weighted = False
+
+    def recover(self, node: Expr) -> Expr:
+        return self._selected(self._recorded(node))
+
+    def _recorded(self, node: Expr) -> Expr:
+        node = node.map(self._recorded)
+        if not isinstance(node, Prob | Mean):
+            return node
+        bits, (head, given) = self.setting.bits, self._masks(node)
+        bindings = node.given + (node.event if isinstance(node, Prob) else ())
+        at_zero = bits.mask([name for name, value in bindings if value == RECORDED])
+        hiding = self.setting.indicators(head | given) & ~(self.handled | at_zero)
+        if not hiding:
+            return node
+        if hiding & (head | given):
+            raise Unrecoverable(bits.names_of(head | given), bits.names_of(hiding))
+        if separated(bits, head, hiding, given):
+            self.algebra.separations.append((head, hiding, given))
+            return _given_also(node, _at(bits.names_of(hiding), RECORDED))
+        return self._weighted(node, head | given)
+
+    def _weighted(self, node: Prob | Mean, needed: int) -> Expr:
+        bits, self.weighted = self.setting.bits, True
+        steps = recording_steps(self.setting, self.algebra, needed, self.handled)
+        indicators = tuple(step.rule.treatment for step in steps)
+        if needed & bits.mask(indicators):
+            raise Unrecoverable(bits.names_of(needed), indicators)
+        chances = []
+        for step in steps:
+            causes = bits.mask(step.covariates)
+            names = bits.names_of(causes | self.setting.indicators(causes))
+            given = tuple(Binding(name, RECORDED if name in indicators else Var(name)) for name in names)
+            chances.append(Prob(_at((step.rule.treatment,), RECORDED), given))
+        of = node.of if isinstance(node, Mean) else product(Op("=", (Var(name), value)) for name, value in node.event)
+        complete = node.given + _at(indicators, RECORDED)
+        return ratio(Mean(ratio(of, product(chances)), complete), Mean(ratio(ONE, product(chances)), complete))
+
+    def _selected(self, node: Expr) -> Expr:
+        names = self.setting.study.selected
+        node = node.map(self._selected) if names else node
+        if not names or not isinstance(node, Prob | Mean):
+            return node
+        bits, (head, given) = self.setting.bits, self._masks(node)
+        selected = bits.mask(names) & ~bits.mask([name for name, value in node.given if value == Const(1)])
+        if selected & (head | given) or not (self.spared or separated(bits, head, selected, given)):
+            raise Unrecoverable(bits.names_of(head | given), names)
+        self.algebra.separations += [(head, selected, given)] if selected and not self.spared else []
+        return _given_also(node, _at(tuple(name for name in bits.names_of(selected) if name != WHERE), Const(1)))
+
+    def _masks(self, node: Prob | Mean) -> tuple[int, int]:
+        bits = self.setting.bits
+        given = bits.mask([name for name, _ in node.given])
+        head = [name for name, _ in node.event] if isinstance(node, Prob) else variables(node.of)
+        return bits.mask(head) & ~given, given
+
+
+def _at(names: tuple[str, ...], level: Const) -> Bindings:
+    return tuple(Binding(name, level) for name in names)
+
+
+def _given_also(node: Prob | Mean, more: Bindings) -> Expr:
+    return Prob(node.event, node.given + more) if isinstance(node, Prob) else Mean(node.of, node.given + more)

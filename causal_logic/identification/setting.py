@@ -1,0 +1,104 @@
+"""A study as identification sees it: measured variables on masks, in the world without loss to follow-up."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+from causal_logic.formula.expressions import Const, Expr, variables
+from causal_logic.graph.graph import Graph
+from causal_logic.graph.masks import members
+from causal_logic.graph.projection import project
+from causal_logic.question.estimands import Summary, unlabelled
+from causal_logic.question.regimes import Regime, Rule
+from causal_logic.question.study import Study
+from causal_logic.question.worlds import World, common_regime, leaves
+
+RECORDED = Const(0)
+WHERE = "(where)"  # the node that stands for a data line's `where`
+
+
+class Target(NamedTuple):
+    """E[outcome | conditions], with every variable a plain `Var` in the world of `regime`."""
+
+    regime: Regime
+    outcome: Expr
+    conditions: tuple[Expr, ...]
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return variables(self.outcome, *self.conditions)
+
+
+class Setting:
+    """`bits` is the graph with the latent variables, and any others that are `hidden`, projected out."""
+
+    def __init__(self, study: Study, hidden: Iterable[str] = ()) -> None:
+        self.study, graph = study, study.graph
+        self.bits = project(graph.bits, graph.bits.latent | graph.bits.mask(hidden)) if hidden else graph.projected
+        self.loss = loss_rules(study)
+        self._worlds: dict[Regime, World] = {}
+
+    def world(self, regime: Regime) -> World:
+        """The regime's world, in which every indicator of loss is also set to 0."""
+        if (world := self._worlds.get(regime)) is None:
+            rules = (rule for rule in (*self.loss, *regime.rules) if rule.treatment in self.bits.index)
+            world = self._worlds[regime] = World(self.bits, rules)
+        return world
+
+    def target(self, summary: Summary) -> Target | None:
+        """The summary in one world, or None when it spans several."""
+        regime = common_regime(leaves(summary), self.world)
+        return None if regime is None else Target(regime, unlabelled(summary.of), tuple(map(unlabelled, summary.given)))
+
+    def indicators(self, mask: int) -> int:
+        """The variables that must be 0 for all of `mask` to be recorded."""
+        hiding, names = self.study.indicators, self.bits.names
+        return self.bits.mask([r for node in members(mask) for r in hiding.get(names[node], ())]) if hiding else 0
+
+    def hidden_by(self) -> dict[int, int]:
+        """For each indicator, the variables that it hides."""
+        index, hides = self.bits.index, dict[int, int]()
+        for variable, indicators in self.study.indicators.items():
+            for indicator in indicators if variable in index else ():
+                hides[index[indicator]] = hides.get(index[indicator], 0) | 1 << index[variable]
+        return hides
+
+
+def loss_rules(study: Study) -> tuple[Rule, ...]:
+    if not study.indicators:
+        return ()
+    names = {name for indicators in study.indicators.values() for name in indicators} | study.censoring
+    return tuple(Rule(name, RECORDED) for name in sorted(names))
+
+
+def restricted(study: Study, treatments: Iterable[str]) -> Study:
+    """The study with its `where` made part of the graph.
+
+    On something that a treatment causes, it is selection. On anything else it names the population asked about,
+    within which the causes of what it reads are dependent, as if they shared a hidden cause.
+    """
+    graph, read = study.graph, _graph_variables(study)
+    nodes, edges = (*graph.nodes, WHERE), graph.edges
+    if not read:
+        return study
+    if graph.descendants(treatments).intersection(read):
+        edges += tuple((name, WHERE) for name in read)
+        selecting = Graph(edges, nodes=nodes, bidirected=graph.bidirected, latent=graph.latent)
+        return replace(study, graph=selecting, selected=(*study.selected, WHERE))
+    tied = graph.ancestors(read)
+    tied = tied.union(*map(graph.spouses, tied))
+    if len(tied) == 1:
+        return study
+    edges += tuple((WHERE, name) for name in sorted(tied))
+    return replace(study, graph=Graph(edges, nodes=nodes, bidirected=graph.bidirected, latent=graph.latent | {WHERE}))
+
+
+def _graph_variables(study: Study) -> list[str]:
+    """The variables that `where` reads, directly or through derived columns."""
+    names = list(variables(study.source.where)) if study.source.where else []
+    for name in names:
+        if name in study.derived and name not in study.graph:
+            names += [source for source in variables(study.derived[name]) if source not in names]
+    return [name for name in names if name in study.graph]

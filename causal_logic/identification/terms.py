@@ -1,0 +1,72 @@
+"""An estimand as a sum of terms: splitting means over worlds, and cancelling what is the same."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from causal_logic.formula.expressions import Const, Expr, Op
+from causal_logic.formula.tree import product
+from causal_logic.question.estimands import Summary
+from causal_logic.question.folding import number
+from causal_logic.question.worlds import leaves, place_of
+
+_UNIT = Const(1)
+
+
+def split_worlds(estimand: Expr) -> Expr:
+    """E[Y(1) - Y(0) | c] becomes E[Y(1) | c] - E[Y(0) | c]."""
+    if not isinstance(estimand, Summary):
+        return estimand.map(split_worlds)
+    of = estimand.of
+    if estimand.kind != "E" or not isinstance(of, Op) or not _spans_worlds(of):
+        return estimand
+
+    def mean(part: Expr) -> Expr:
+        return split_worlds(Summary("E", part, estimand.given)) if leaves(part) else part
+
+    varying = [arg for arg in of.args if leaves(arg)]
+    scaled = len(varying) == 1 and (of.name == "*" or (of.name == "/" and varying[0] is of.args[0]))
+    if of.name in ("+", "-", "neg", "mean") or scaled:
+        return of.map(mean)
+    for place, arg in enumerate(of.args if of.name == "*" else of.args[:1] if of.name == "/" else ()):
+        if isinstance(arg, Op) and arg.name in ("+", "-") and _spans_worlds(arg):
+            before, after = of.args[:place], of.args[place + 1 :]
+            return Op(arg.name, tuple(mean(Op(of.name, (*before, part, *after))) for part in arg.args))
+    return estimand
+
+
+def _spans_worlds(node: Expr) -> bool:
+    return len({place_of(leaf)[1] for leaf in leaves(node)}) > 1
+
+
+def cancelled(estimand: Expr, simplest: Callable[[Summary], Expr]) -> Expr:
+    """The estimand with each summary in its simplest form and like terms collected."""
+    weights: dict[Expr, float] = {}
+
+    def collect(node: Expr, weight: float) -> None:
+        match node:
+            case Const(int(value) | float(value)):
+                weights[_UNIT] = weights.get(_UNIT, 0) + weight * value
+            case Op("+" | "-" | "neg", args):
+                for place, arg in enumerate(args):
+                    collect(arg, -weight if node.name != "+" and place == len(args) - 1 else weight)
+            case Op("*", (Const(int(value) | float(value)), arg) | (arg, Const(int(value) | float(value)))):
+                collect(arg, weight * value)
+            case Op("/", (arg, Const(int(value) | float(value)))) if value:
+                collect(arg, weight / value)
+            case Summary() if (simpler := simplest(node)) != node:
+                collect(simpler, weight)
+            case _:
+                term = node if isinstance(node, Summary) else node.map(lambda part: cancelled(part, simplest))
+                if isinstance(term, Op) and term.name == "/" and term.args[0] == term.args[1] != Const(0):
+                    term = _UNIT
+                weights[term] = weights.get(term, 0) + weight
+
+    collect(estimand, 1)
+    total: Expr | None = None
+    for term, weight in sorted(weights.items(), key=lambda pair: pair[1] < 0):
+        if abs(weight) > 1e-12:
+            size = number(weight if total is None else abs(weight))
+            scaled = size if term == _UNIT else term if size == _UNIT else product([size, term])
+            total = scaled if total is None else Op("+" if weight > 0 else "-", (total, scaled))
+    return total or Const(0)

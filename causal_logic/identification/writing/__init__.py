@@ -1,0 +1,1 @@
+"""From a route or from kernels to the formula that a user reads."""

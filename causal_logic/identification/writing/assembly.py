@@ -1,0 +1,158 @@
+"""From the factors of an intervened law to the formula for one conditional mean."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from causal_logic.formula.expressions import Const, Expr, Op, Symbol, Var, rewrite, variables
+from causal_logic.formula.printing import is_truth
+from causal_logic.formula.tree import ONE, Binding, Prob, factors_of, free_symbols, product, ratio, total
+from causal_logic.graph.bits import Bits
+from causal_logic.graph.masks import mask_of, members
+from causal_logic.identification.kernels import Algebra, Factor, head_of, scope_of
+from causal_logic.identification.writing.scene import Averaged, Scene, Value, can_average
+from causal_logic.identification.writing.writer import Writer
+from causal_logic.question.worlds import World
+
+
+class Group(NamedTuple):
+    """Factors that see the same values: those assigned in these worlds to these masks, and natural ones elsewhere."""
+
+    factors: Sequence[Factor]
+    sees: Mapping[World, int] = {}
+
+    @property
+    def assigned(self) -> int:
+        return sum(self.sees.values())
+
+
+class _Term(NamedTuple):
+    over: list[Symbol]
+    factors: list[Expr]
+
+
+def pin(bits: Bits, statements: Iterable[Expr], known: Mapping[int, Expr]) -> tuple[dict[int, Expr], list[Expr]]:
+    """Split statements into the values that they fix, added to `known`, and the rest."""
+    pinned, rest = dict(known), []
+    for statement in statements:
+        match statement:
+            case Op("=", (Var(name), Const() | Symbol() as value) | (Const() | Symbol() as value, Var(name))) if (
+                bits.index[name] not in pinned
+            ):
+                pinned[bits.index[name]] = value
+            case _:
+                rest.append(statement)
+    return pinned, rest
+
+
+def conjuncts(*statements: Expr) -> list[Expr]:
+    """Each statement as a product, an "and" of truths being one."""
+    found = []
+    for factor in (factor for statement in statements for factor in factors_of(statement)):
+        parts = factors_of(factor, "and")
+        found += parts if len(parts) == 1 else [p if is_truth(p) else Op("!=", (p, Const(0))) for p in parts]
+    return found
+
+
+def conditional_mean(
+    writer: Writer, algebra: Algebra, groups: Sequence[Group], outcome: Expr, conditions: Sequence[Expr]
+) -> Expr:
+    """E[outcome | conditions] in the law that is the product of the groups."""
+    evidence, open_conditions = pin(algebra.bits, conjuncts(*conditions), {})
+    events, weights = pin(algebra.bits, conjuncts(outcome), evidence)
+    top = _mass(writer, algebra, groups, events, weights + open_conditions)
+    if not conditions:
+        return total(top.over, product(top.factors))
+    bottom = _mass(writer, algebra, groups, evidence, open_conditions)
+    rest = [
+        factor for factor in bottom.factors if set(free_symbols(factor)) & set(bottom.over) or not _divide(top, factor)
+    ]
+    return ratio(total(top.over, product(top.factors)), total(bottom.over, product(rest)))
+
+
+def _divide(term: _Term, divisor: Expr) -> bool:
+    """Cancel a factor, or turn P(x, y | z) / P(y | z) into P(x | y, z)."""
+    for place, factor in enumerate(term.factors):
+        if factor == divisor:
+            del term.factors[place]
+            return True
+        match factor, divisor:
+            case Prob(event, given), Prob(part, same) if set(given) == set(same) and set(part) < set(event):
+                term.factors[place] = Prob(tuple(binding for binding in event if binding not in part), given + part)
+                return True
+    return False
+
+
+def _mass(
+    writer: Writer, algebra: Algebra, groups: Sequence[Group], known: Mapping[int, Expr], weights: list[Expr]
+) -> _Term:
+    """The sum, over all that is not known, of the groups times the weights."""
+    bits = algebra.bits
+    scene = Scene(writer, bits, sum(head_of(group.factors) for group in groups), known)
+    assigned = [
+        {t: scene.assigned(world, t) for world, mask in group.sees.items() for t in members(mask)} for group in groups
+    ]
+    fixed, weighed = mask_of(known), bits.mask(variables(*weights))
+    groups, reads = _simplified(algebra, list(groups), assigned, fixed | weighed)
+    heads = sum(head_of(group.factors) for group in groups)
+    own = _own_variables(groups, weighed & ~fixed & ~reads)
+
+    def put_in(node: Expr) -> Expr | None:
+        outer = isinstance(node, Var) and not own >> bits.index[node.name] & 1
+        return scene.natural(bits.index[node.name]) if outer and isinstance(node, Var) else None
+
+    inner = [rewrite(weight, put_in) for weight in weights if bits.mask(variables(weight)) & own]
+    factors = [rewrite(weight, put_in) for weight in weights if not bits.mask(variables(weight)) & own]
+    averaged = Averaged(
+        own, Op("and", tuple(inner)) if len(inner) > 1 and all(map(is_truth, inner)) else product(inner)
+    )
+    draws: dict[Symbol, Expr] = {}
+    idle: dict[int, Expr] = {}
+    for group, values in zip(reversed(groups), reversed(assigned), strict=True):
+        bindings = {}
+        for node in members(scope_of(group.factors) & ~own):
+            if node in values:
+                value = values[node].expr
+                draws.update(values[node].draws)
+            elif (heads | fixed) >> node & 1:
+                value = scene.natural(node)
+            elif not (value := idle.get(node)):
+                value = idle[node] = symbol = scene.fresh(node)
+                writer.idle[symbol] = None
+            bindings[node] = Binding(bits.names[node], value)
+        factors += scene.write(group.factors, bindings, group.assigned, averaged if own else None)
+    over = [writer.symbol(bits.names[node]) for node in members(heads & ~fixed & ~own)]
+    flat = [part for factor in factors for part in factors_of(factor) if part is not ONE]
+    return _Term([*over, *draws], flat + list(draws.values())[::-1])
+
+
+def _simplified(
+    algebra: Algebra, groups: list[Group], assigned: list[dict[int, Value]], keep: int
+) -> tuple[list[Group], int]:
+    """The groups with idle sums done, and the natural values that their rules still read."""
+    while True:
+        once = twice = reads = 0
+        for group, values in zip(groups, assigned, strict=True):
+            scope = scope_of(group.factors)
+            for treatment in members(scope & group.assigned):
+                reads |= values[treatment].reads
+            twice |= once & scope & ~group.assigned
+            once |= scope & ~group.assigned
+        free = ~(keep | reads | twice)
+        simpler = [Group(algebra.simplify(factors, head_of(factors) & free), sees) for factors, sees in groups]
+        if not (reads or twice) or all(
+            list(old.factors) == new.factors for old, new in zip(groups, simpler, strict=True)
+        ):
+            return simpler, reads
+        groups = simpler
+
+
+def _own_variables(groups: Sequence[Group], candidates: int) -> int:
+    """Those candidates that one factor can average over in place, since no other mentions them."""
+    factors = [(factor, group.assigned) for group in groups for factor in group.factors]
+    for factor, assigned in factors:
+        candidates &= ~(factor.scope & ~factor.head & ~assigned)
+    holders = [factor for factor, _ in factors if factor.head & candidates]
+    last = max(holders, key=lambda factor: factor.head, default=None)
+    return candidates & last.head if last and can_average(last, candidates & last.head) else 0

@@ -1,0 +1,65 @@
+"""The g-formula of a sequence, and the formulas that go through mediators."""
+
+from __future__ import annotations
+
+from causal_logic.formula.expressions import Expr, variables
+from causal_logic.identification.kernels import Algebra, Factor, summed
+from causal_logic.identification.routes import Mediated, Sequence
+from causal_logic.identification.setting import Setting
+from causal_logic.identification.writing.assembly import Group, conditional_mean
+from causal_logic.identification.writing.writer import Writer
+from causal_logic.question.regimes import Rule
+from causal_logic.question.worlds import World
+
+
+def blocks(setting: Setting, route: Sequence) -> list[tuple[int, int]]:
+    """What is drawn between one assignment and the next, each with all that comes before it.
+
+    A treatment is drawn too where the question or a rule needs its natural value: the extended g-formula.
+    """
+    bits, goal = setting.bits, variables(route.outcome, *route.conditions)
+    natural = bits.mask([*goal, *(name for step in route.steps for name in step.rule.natural_inputs)])
+    found, past = [], 0
+    for step in route.steps:
+        covariates, treatment = bits.mask(step.covariates), bits.mask(step.rule.treatment)
+        found.append((covariates | treatment & natural, past))
+        past |= covariates | treatment
+    found.append((bits.mask(goal) & ~past, past))
+    return [(head, past) for head, past in found if head]
+
+
+def g_formula(setting: Setting, writer: Writer, algebra: Algebra, route: Sequence, *, reduce: bool) -> Expr:
+    """With `reduce`, each probability loses the conditions that the graph makes idle."""
+    world = World(setting.bits, [step.rule for step in route.steps])
+    factors = [recorded(setting, algebra, head, past, reduce) for head, past in blocks(setting, route)]
+    if any(factor.head & world.treated for factor in factors):
+        groups = [Group([factor], {world: factor.scope & ~factor.head & world.treated}) for factor in factors]
+    else:
+        groups = [Group(factors, {world: world.treated})]
+    return conditional_mean(writer, algebra, groups, route.outcome, route.conditions)
+
+
+def recorded(setting: Setting, algebra: Algebra, head: int, past: int, reduce: bool) -> Factor:
+    """P(head | past), which keeps the indicators of loss for all that it mentions."""
+    return algebra.conditional(head, past, setting.indicators) if reduce else Factor(head, head | past)
+
+
+def mediated_formula(setting: Setting, writer: Writer, algebra: Algebra, route: Mediated) -> Expr:
+    bits = setting.bits
+    x, mediators, covariates = map(bits.mask, (route.treatment, route.mediators, route.covariates))
+    y = bits.mask(variables(route.outcome)) & ~covariates
+
+    def seeing(level: Expr, factor: Factor) -> Group:
+        return Group([factor], {World(bits, [Rule(route.treatment, level)]): x})
+
+    outcome = algebra.conditional(y, x | mediators | covariates)
+    if route.for_outcome is not None:
+        last = seeing(route.for_outcome, outcome)
+    else:
+        last = Group([summed([algebra.conditional(x, covariates), outcome], x) if outcome.scope & x else outcome])
+    groups = [Group([Factor(covariates, covariates)] if covariates else []), last]
+    groups.insert(
+        2 if route.for_outcome is None else 1,
+        seeing(route.for_mediators, algebra.conditional(mediators, x | covariates)),
+    )
+    return conditional_mean(writer, algebra, groups, route.outcome, route.conditions)

@@ -1,0 +1,44 @@
+"""The instrumental-variable functional."""
+
+from __future__ import annotations
+
+from causal_logic.formula.expressions import Const, Expr, Op, Var, substitute
+from causal_logic.formula.tree import Binding, Bindings, Mean, Prob, product, ratio, total
+from causal_logic.identification.routes import Instrumented
+from causal_logic.identification.setting import Setting
+from causal_logic.identification.writing.assembly import conjuncts, pin
+from causal_logic.identification.writing.writer import Writer
+from causal_logic.question.folding import apply
+
+
+def iv_formula(setting: Setting, writer: Writer, route: Instrumented) -> Expr:
+    """The effect per unit of treatment, times the distance between the two levels."""
+    bits, instrument = setting.bits, route.instrument
+    known, tests = pin(bits, conjuncts(*route.conditions), {})
+    stratum = tuple(Binding(name, known.get(bits.index[name]) or writer.symbol(name)) for name in route.covariates)
+    fixed = tuple(binding for binding in stratum if bits.index[binding.variable] in known)
+    free = tuple(binding for binding in stratum if binding not in fixed)
+    tests = [substitute(test, {Var(name): value for name, value in stratum}) for test in tests]
+    declared = setting.study.levels.get(instrument, ())
+    two_arms = len(declared) == 2 and (not free or route.assumption.kind == "unmodified")
+    arms = route.arms or (tuple(map(Const, declared[::-1])) if two_arms else None)
+
+    def association(name: str) -> Expr:
+        """Within a stratum: the difference between the instrument's arms, or the covariance with it."""
+        if arms:
+            return Op("-", tuple(Mean(Var(name), (Binding(instrument, arm), *stratum)) for arm in arms))
+        apart = product([Mean(Var(name), stratum), Mean(Var(instrument), stratum)])
+        return Op("-", (Mean(product([Var(name), Var(instrument)]), stratum), apart))
+
+    def averaged(part: Expr, among: Bindings = ()) -> Expr:
+        chance = [Prob(free, fixed + among)] if free else []
+        return total((writer.symbol(name) for name, _ in free), product([part, *tests, *chance]))
+
+    if route.assumption.kind == "unmodified":
+        treated = (Binding(route.treatment, Const(1)),)
+        slope = averaged(ratio(association(route.outcome), association(route.treatment)), treated)
+        slope = ratio(slope, averaged(product([]), treated)) if tests else slope
+    else:
+        slope = ratio(averaged(association(route.outcome)), averaged(association(route.treatment)))
+    distance = route.treated if route.untreated == Const(0) else apply("-", (route.treated, route.untreated))
+    return slope if distance == Const(1) else product([distance, slope])

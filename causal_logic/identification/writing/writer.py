@@ -1,0 +1,43 @@
+"""The names and shared parts of one formula."""
+
+from __future__ import annotations
+
+from causal_logic.formula.expressions import Expr, Symbol
+from causal_logic.formula.formula import Formula
+from causal_logic.formula.names import primed
+from causal_logic.formula.tree import Apply, Definition, free_symbols
+from causal_logic.question.estimands import symbols
+from causal_logic.question.study import Study
+
+
+class Writer:
+    """Hands out symbols that clash neither with each other nor with the question's own."""
+
+    def __init__(self, study: Study, estimand: Expr) -> None:
+        self.study, self._taken = study, {symbol.name for symbol in symbols(estimand)}
+        self._copies: dict[str, list[Symbol]] = {}
+        self.definitions: list[Definition] = []
+        self.idle: dict[Symbol, None] = {}
+
+    def name(self, stem: str) -> str:
+        while stem in self._taken:
+            stem = primed(stem)
+        self._taken.add(stem)
+        return stem
+
+    def symbol(self, variable: str, copy: int = 0) -> Symbol:
+        """A level of the variable: x, and for further copies x′ and x′′."""
+        copies = self._copies.setdefault(variable, [])
+        while len(copies) <= copy:
+            copies.append(Symbol(self.name(variable.lower()), variable))
+        return copies[copy]
+
+    def define(self, stem: str, body: Expr) -> Apply:
+        """Name a part, as a function of its free symbols."""
+        definition = Definition(self.name(stem), tuple(free_symbols(body)), body)
+        self.definitions.append(definition)
+        return Apply(definition.name, definition.parameters)
+
+    def formula(self, body: Expr) -> Formula:
+        index = self.study.timeline.index if self.study.timeline else "k"
+        return Formula(body, tuple(self.definitions), tuple(self.idle), self.study.levels, index)
