@@ -61,8 +61,7 @@ def declared_levels(study: Study, name: str) -> tuple[Level, ...] | None:
     """The levels in the order of a table's axis: numbers ascending, text as declared."""
     if levels := study.levels.get(name):
         return levels if any(isinstance(level, str) for level in levels) else tuple(sorted(levels))
-    flags = itertools.chain(study.selected, *study.indicators.values())
-    return (0, 1) if name in study.absorbing or name in flags else None
+    return None
 
 
 def previous(name: str) -> str | None:
@@ -73,7 +72,7 @@ def previous(name: str) -> str | None:
 
 def settled_rows(study: Study, name: str, mechanism: Mechanism) -> tuple[Mask, Index]:
     """The rows that `absorbing` and `event` leave no choice in, and the position of the level that each must give."""
-    shape = mechanism.table.shape[:-1]
+    shape = mechanism.table.shape[-len(mechanism.parents) - 1 : -1]
     codes: dict[str, Index] = dict(zip(mechanism.parents, np.indices(shape, sparse=True), strict=True))
     stays = np.broadcast_to(codes.get(previous(name) or "", 0) if name in study.absorbing else 0, shape)
     ended = [codes[parent] == 1 for parent in mechanism.parents if parent in study.events and previous(name)]
@@ -91,11 +90,3 @@ def random_table(shape: tuple[int, ...], random: np.random.Generator) -> Array:
     """Rows that differ widely, with no chance under an eighth of an even share."""
     weights = random.random(shape) ** 3
     return np.asarray((7 * weights / weights.sum(-1, keepdims=True) + 1 / shape[-1]) / 8)
-
-
-def hidden_cause(first: str, second: str, taken: Sequence[str]) -> str:
-    """A new name for the cause that `first <-> second` stands for."""
-    name = f"{first}<->{second}"
-    while name in taken:
-        name += "'"
-    return name

@@ -14,16 +14,16 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import opt_einsum
 
-from causal_logic.errors import DataError, LimitError, SourceError, suggest
+from causal_logic import limits
+from causal_logic.errors import DataError, SourceError, suggest
 from causal_logic.exact.mechanisms import Mechanisms
 from causal_logic.formula import arrays
 from causal_logic.formula.arrays import Array, Index, Value
 from causal_logic.formula.expressions import Const, Draw, Expr, Natural, Op, Symbol, Var, walk
-from causal_logic.question.estimands import Counterfactual, Summary
+from causal_logic.question.estimands import Counterfactual, Summary, summaries
 from causal_logic.question.regimes import Regime
 from causal_logic.question.study import Study
 
-MAX_CELLS = 100_000_000
 BATCH = "batch"
 
 Factor: TypeAlias = tuple[Array, Sequence[object]]  # an array, and a label for each axis
@@ -46,17 +46,24 @@ class Side(NamedTuple):
 
 def true_value(study: Study, mechanisms: Mechanisms, estimand: Expr) -> Array:
     """One value for each table of the batch. It is that of the whole population, with nobody lost."""
-    lost = {*study.censoring, *(name for names in study.indicators.values() for name in names)}
 
     def lookup(leaf: Expr) -> Array:
         if not isinstance(leaf, Summary):
             raise _unbound(leaf)
-        if leaf.kind != "E":
-            return _summarise(Worlds(mechanisms, lost), leaf)
-        parts = ((sign, Summary("E", term, leaf.given)) for sign, term in _terms(leaf.of, 1))
-        return np.asarray(sum(sign * _summarise(Worlds(mechanisms, lost), part) for sign, part in parts))
+        return np.asarray(sum(sign * _summarise(Worlds(mechanisms, _lost(study)), part) for sign, part in _parts(leaf)))
 
     return np.atleast_1d(arrays.numbers(estimand, lookup))
+
+
+def split_variables(study: Study, mechanisms: Mechanisms, estimand: Expr) -> set[str]:
+    """The variables that the estimand needs in two worlds at once, so that their tables do not settle its value."""
+    split = set()
+    for _, part in (part for summary in summaries(estimand) for part in _parts(summary)):
+        worlds = Worlds(mechanisms, _lost(study))
+        for leaf in _leaves(part):
+            worlds.copy(leaf)
+        split |= {name for name, copies in worlds.natural().items() if len(copies) > 1}
+    return split
 
 
 def joint_law(mechanisms: Mechanisms, names: Iterable[str]) -> Array:
@@ -77,8 +84,7 @@ def sum_product(factors: Iterable[Factor], keep: Sequence[object]) -> Array:
 
 
 def check_cells(cells: int) -> None:
-    if cells > MAX_CELLS:
-        raise LimitError(f"this needs an exact table of {cells:,} cells, and the limit is {MAX_CELLS:,}")
+    limits.require_within(limits.TABLE_CELLS, cells, "cells in one exact table")
 
 
 class Worlds:
@@ -131,6 +137,14 @@ class Worlds:
 
         return values
 
+    def natural(self) -> dict[str, list[Copy]]:
+        """The copies of each variable's natural value."""
+        found: dict[str, list[Copy]] = {}
+        for copy in self.copies.values():
+            if copy.kernel is None:
+                found.setdefault(copy.variable, []).append(copy)
+        return found
+
     def _sources(self, name: str, rule: Expr | None) -> Sequence[Expr]:
         if name not in self.mechanisms:
             raise SourceError(f"the model has no variable {name}", hint=suggest(name, self.mechanisms))
@@ -161,13 +175,10 @@ class Worlds:
         return Copy(name, inputs, codes, kernel[..., codes])
 
     def _factors(self) -> Iterator[Factor]:
-        natural: dict[str, list[Copy]] = {}
         for copy in self.copies.values():
-            if copy.kernel is None:
-                natural.setdefault(copy.variable, []).append(copy)
-            else:
+            if copy.kernel is not None:
                 yield copy.kernel, [*dict.fromkeys(copy.inputs), copy]
-        for name, copies in natural.items():
+        for name, copies in self.natural().items():
             mechanism = self.mechanisms[name]
             codes = _grid([*(source for copy in copies for source in copy.inputs), *copies])
             rows = [mechanism.row([codes[source] for source in copy.inputs]) for copy in copies]
@@ -195,13 +206,17 @@ def _summarise(worlds: Worlds, summary: Summary) -> Array:
     return np.asarray(law @ outcome**2 - (law @ outcome) ** 2 if summary.kind == "Var" else law @ outcome)
 
 
-def _terms(expression: Expr, sign: int) -> Iterator[tuple[int, Expr]]:
-    """The signed terms of a sum, whose means need fewer worlds at once."""
-    if isinstance(expression, Op) and expression.name in ("+", "-"):
-        for position, term in enumerate(expression.args):
-            yield from _terms(term, -sign if position and expression.name == "-" else sign)
+def _parts(summary: Summary, sign: int = 1) -> Iterator[tuple[int, Summary]]:
+    """The mean of a sum as signed means, which need fewer worlds at once."""
+    if summary.kind == "E" and isinstance(summary.of, Op) and summary.of.name in ("+", "-"):
+        for position, term in enumerate(summary.of.args):
+            yield from _parts(Summary("E", term, summary.given), -sign if position and summary.of.name == "-" else sign)
     else:
-        yield sign, expression
+        yield sign, summary
+
+
+def _lost(study: Study) -> set[str]:
+    return {*study.censoring, *(name for names in study.indicators.values() for name in names)}
 
 
 def _leaves(*roots: Expr) -> tuple[Expr, ...]:

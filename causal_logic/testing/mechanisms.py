@@ -12,7 +12,7 @@ import networkx as nx
 import numpy as np
 
 from causal_logic.errors import SourceError, suggest
-from causal_logic.exact.mechanisms import Mechanism, Mechanisms, declared_levels, hidden_cause, random_table, settle
+from causal_logic.exact.mechanisms import Mechanism, Mechanisms, declared_levels, random_table, settle
 from causal_logic.exact.worlds import check_cells
 from causal_logic.formula.arrays import Array, as_numbers, from_levels
 from causal_logic.formula.expressions import Level
@@ -53,13 +53,9 @@ def build(study: Study, seed: int, levels: int | Mapping[str, int], given: Mappi
 
 def _explicit_graph(study: Study, given: Mapping[str, Given]) -> Any:
     """The graph with a node for each hidden cause. A given table brings its own parents, hidden ones too."""
-    graph, dag = study.graph, nx.DiGraph()
+    graph, dag = study.graph, study.graph.to_networkx()
     tabled = {name: entry for name, entry in given.items() if isinstance(entry, Mapping)}
-    dag.add_nodes_from(graph.nodes)
-    dag.add_edges_from(edge for edge in graph.edges if edge[1] not in tabled)
-    for ends in graph.bidirected:
-        cause = hidden_cause(*ends, taken=graph.nodes)
-        dag.add_edges_from((cause, end) for end in ends if end not in tabled)
+    dag.remove_edges_from([edge for edge in dag.edges if edge[1] in tabled])
     for name, entry in tabled.items():
         _require({"parents", "table"} <= entry.keys(), f'the entry for {name} needs "parents" and "table"')
         dag.add_edges_from((parent, name) for parent in entry["parents"])
@@ -98,6 +94,7 @@ def _given(
 ) -> Mechanism:
     if isinstance(entry, Mapping):
         table = np.array(entry["table"], dtype=float, ndmin=1)
+        declared = declared or tuple(entry.get("levels", ()))
     else:
         sizes = _shape(parents, [0])[:-1]
         rows = [entry(dict(zip(parents, values, strict=True))) for values in itertools.product(*parents.values())]

@@ -10,8 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from causal_logic.engine.model import Model, answer, parse
+from causal_logic.engine.context import Context
+from causal_logic.engine.model import Model, parse
 from causal_logic.errors import SourceError
+from causal_logic.estimation.tables.loading import load_table
+from causal_logic.estimation.tables.table import Table
 from causal_logic.exact.mechanisms import Mechanisms
 from causal_logic.exact.worlds import check_cells, joint_law, true_value
 from causal_logic.formula.arrays import Array
@@ -63,9 +66,10 @@ class ExactModel:
     def table(self) -> data.Columns:
         """The law of the data as a wide table. Its counts are in the `data` line's column, or else in `count`."""
         codes, chances = self._rows
-        if self._count in codes:
-            raise SourceError(f"a variable is called {self._count}: name another column, as in `data count n`")
-        return data.wide(self.mechanisms, codes) | {self._count: np.rint(chances * POPULATION).clip(1).astype(np.int64)}
+        count = self.model.study.source.count or "count"
+        if count in codes:
+            raise SourceError(f"a variable is called {count}: name another column for the counts, as in `data count n`")
+        return data.wide(self.mechanisms, codes) | {count: np.rint(chances * POPULATION).clip(1).astype(np.int64)}
 
     def sample(self, size: int, seed: int = 0, *, long: bool = False) -> data.Columns:
         """The data of `size` units, with one row for each unit, or with `long` for each unit and time."""
@@ -75,17 +79,11 @@ class ExactModel:
 
     def query(self, query: str) -> Any:
         """The engine's answer when its data are `table()`, whatever the model's own `data` line says."""
-        context = self.model.context(self.table())
-        study = replace(context.study, source=DataSource(count=self._count), derived={})
-        return answer(self.model.resolve(query), replace(context, study=study))
+        return self.model.answer(self.model.resolve(query), _Counted(self.model.study, data=self.table()))
 
     @cached_property
     def _rows(self) -> tuple[data.Codes, Array]:
         return data.exact_rows(self.model.study, self.mechanisms)
-
-    @property
-    def _count(self) -> str:
-        return self.model.study.source.count or "count"
 
     def _resolve(self, estimand: str, values: Mapping[str, Level]) -> Expr:
         cases = self.model.resolve(f"identify {estimand}").cases
@@ -94,6 +92,13 @@ class ExactModel:
                 return case.subject
         example = ", ".join(f"{name}={level!r}" for name, level in cases[-1].at.items())
         raise SourceError(f"{estimand} has several values: choose one, as with {example}")
+
+
+class _Counted(Context):
+    """Its data are a wide table of the variables themselves, with the counts in its last column."""
+
+    def table(self, *, independent_ends: bool = False) -> Table:
+        return load_table(replace(self.study, source=DataSource(count=list(self.data)[-1]), derived={}), self.data)
 
 
 def exact_model(
