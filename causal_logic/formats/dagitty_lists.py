@@ -19,7 +19,7 @@ _WORD = re.compile(r"\S+")
 
 
 def is_list_form(text: str) -> bool:
-    return not re.search(r"[{\[;]|->|<-", text) and bool(_VARIABLE.match(text) or re.search(r"\s@[-\d]", text))
+    return not re.search(r"[{\[;]|->|<-", text) and bool(_VARIABLE.match(text) or re.search(r"\s@-?\d", text))
 
 
 def read_lists(sketch: Sketch) -> None:

@@ -13,6 +13,7 @@ from causal_logic.graph.choices import Costs, Sets, choose, prices, question_mas
 from causal_logic.graph.graph import Graph
 from causal_logic.graph.listing import Listing
 from causal_logic.graph.optimal import optimal_set
+from causal_logic.graph.reach import relevant
 from causal_logic.graph.separation import disjoint_masks
 
 
@@ -21,6 +22,11 @@ def minimal_adjustment_set(
 ) -> frozenset[str] | None:
     """One valid set with nothing to spare. It is empty when none is needed, and None when none exists."""
     bits = graph.bits
+    if isinstance(treatment, str) and isinstance(outcome, str) and must == never == selected == ():
+        x, y = bits.indices((treatment, outcome))
+        parents = bits.parents[x]
+        if x != y and not (bits.spouses[x] or parents & (bits.latent | 1 << y)):  # then the parents are valid
+            return frozenset(bits.names_of(parents and parents & relevant(bits, 1 << y, parents, 1 << x)))
     effect = effect_of(graph, treatment, outcome, selected)
     found = effect.minimal_set(*disjoint_masks(graph.bits, must, never))
     return None if found is None else frozenset(bits.names_of(found))

@@ -60,10 +60,11 @@ class Adjustment(NamedTuple):
         barred = self._barred(carriers) | never
         if must & barred:
             return None
-        task = self._backdoor(carriers, bits.ancestors(x | y | must | selected) if minimal else bits.everything)
+        within = bits.ancestors(x | y | must | selected) if minimal else bits.everything
+        task = self._backdoor(carriers, within, bits.everything & ~(barred | selected), must)
         if selected and not self._by_stratum and not separated(task.bits, selected, y, 0, task.cut):
             return None
-        return task._replace(allowed=bits.everything & ~(barred | selected), must=must | task.must)
+        return task
 
     def minimal_set(self, must: int = 0, never: int = 0) -> int | None:
         """The minimal valid set nearest to x, or None when no set is valid."""
@@ -102,14 +103,14 @@ class Adjustment(NamedTuple):
     def _barred(self, carriers: int) -> int:
         return self.bits.descendants(carriers) | self.bits.latent | self.x | self.y
 
-    def _backdoor(self, carriers: int, within: int) -> Separation:
+    def _backdoor(self, carriers: int, within: int, allowed: int = 0, must: int = 0) -> Separation:
         """The graph without the edges from x to `carriers`. Vetoing all edges out of x does, if no others matter."""
         bits, x, cut = self.bits, self.x, self.x
         if step(bits.children, x) & within & ~(carriers | x) or (self.selected and x & (x - 1)):
             bits, cut = bits.without_edges(x, carriers), 0
         if self._by_stratum:
-            return Separation(bits, x | self.selected, self.y, 0, 0, cut)
-        return Separation(bits, x, self.y, 0, self.selected, cut)
+            return Separation(bits, x | self.selected, self.y, allowed, must, cut)
+        return Separation(bits, x, self.y, allowed, must | self.selected, cut)
 
     def _forbidden(self, node: int, carriers: int) -> Flaw:
         bits, name = self.bits, self.bits.names[node]

@@ -8,7 +8,7 @@ from functools import cached_property
 from causal_logic.errors import SourceError, suggest
 from causal_logic.graph.masks import DENSE_LIMIT, Lists, Table, lists_of, mask_of, members, step, table_of, walk
 
-__all__ = ["Bits", "Names", "members", "unknown_name"]
+__all__ = ["Bits", "Names", "members", "named_twice", "unknown_name"]
 
 Names = str | Iterable[str]
 
@@ -17,6 +17,10 @@ FEW_STOPS = 12  # up to this many nodes to stop at, leaping by cached ancestors 
 
 def unknown_name(name: object, known: Iterable[str]) -> SourceError:
     return SourceError(f"the graph has no variable {name}", hint=suggest(str(name), known))
+
+
+def named_twice(name: str) -> SourceError:
+    return SourceError(f"{name} stands in two places of the question; keep it in one")
 
 
 class Bits:
@@ -69,6 +73,15 @@ class Bits:
         return self._inherited([1 << v for v in range(len(self.names))])
 
     @cached_property
+    def pedigrees(self) -> dict[str, tuple[int, int, int]]:
+        """By name, for a dense graph: a node's bit, its lineage, and its line through the parents with most ancestors."""
+        lines: list[int] = []
+        sizes = [mask.bit_count() for mask in self.lineage]
+        for v, parents in enumerate(self.parent_lists):
+            lines.append(1 << v | (lines[max(parents, key=sizes.__getitem__)] if parents else 0))
+        return {name: (1 << v, self.lineage[v], lines[v]) for v, name in enumerate(self.names)}
+
+    @cached_property
     def _posterity(self) -> list[int]:
         """Each node with its descendants."""
         masks = [1 << v for v in range(len(self.names))]
@@ -102,13 +115,16 @@ class Bits:
             parents[head] = [parent for parent in parents[head] if parent not in dropped]
         return Bits.from_lists(self.names, parents, self.spouse_lists, self.latent)
 
-    def mask(self, names: Names) -> int:
-        """The mask of a name, or of any iterable of names."""
+    def indices(self, names: Names) -> list[int]:
+        """The indices of a name, or of any iterable of names."""
         index = self.index
         try:
-            return 1 << index[names] if isinstance(names, str) else mask_of([index[name] for name in names])
+            return [index[names]] if isinstance(names, str) else [index[name] for name in names]
         except KeyError as error:
             raise unknown_name(error.args[0], self.names) from None
+
+    def mask(self, names: Names) -> int:
+        return mask_of(self.indices(names))
 
     def names_of(self, mask: int) -> tuple[str, ...]:
         names = self.names
@@ -118,7 +134,7 @@ class Bits:
         """`mask` and its ancestors. Members of `stop` are reached but not walked through, even those in `mask`."""
         if not self.dense or stop.bit_count() > FEW_STOPS:
             return walk(self.parents, mask, stop)
-        lineage = self.lineage
+        lineage, parents = self.lineage, self.parents
         reached, todo = mask, mask & ~stop
         while todo:
             # An ancestor that leads to no stop above the node is reached for certain; walk on from the rim of those.
@@ -128,9 +144,13 @@ class Bits:
                 sure &= ~lineage[blocker]
                 rim |= self._fringe[blocker]
             if rim:
-                beyond = step(self.parents, sure & rim) & ~reached
+                rim &= sure
+                beyond = 0
+                while rim:
+                    beyond |= parents[v := rim.bit_length() - 1]
+                    rim ^= 1 << v
+                todo |= beyond & ~(reached | stop)
                 reached |= beyond
-                todo |= beyond & ~stop
             reached |= sure
             todo &= ~sure
         return reached

@@ -10,7 +10,6 @@ from causal_logic.errors import SourceError
 from causal_logic.graph.bits import Bits, Names
 from causal_logic.graph.cheapest import cheapest
 from causal_logic.graph.listing import Spend
-from causal_logic.graph.masks import members
 from causal_logic.graph.separation import disjoint_masks
 from causal_logic.graph.separators import Separation
 
@@ -37,7 +36,7 @@ def prices(bits: Bits, sets: Sets, costs: Costs | None) -> dict[int, float] | No
     for name, cost in costs.items():
         if not 0 <= cost < inf:
             raise SourceError(f"the cost of {name} must be a finite number from 0, not {cost}")
-    return {members(bits.mask(name))[0]: cost for name, cost in costs.items()}
+    return {bits.indices(name)[0]: cost for name, cost in costs.items()}
 
 
 def choose(task: Separation | None, sets: Sets, costs: Mapping[int, float] | None, spend: Spend) -> Iterator[int]:

@@ -96,7 +96,7 @@ def list_reversals(graph: Graph, spend: Spend = unlimited) -> Iterator[tuple[Edg
     queue, seen = deque([0]), {0}
     while queue:
         turned = queue.popleft()
-        spend(len(graph.edges))
+        spend(4 * len(graph.edges))  # for writing the DAG out
         yield tuple(loose[i] for i in members(turned))
         edges = [edge[::-1] if turned >> i & 1 else edge for i, edge in enumerate(loose)]
         parents: dict[str, set[str]] = {name: set() for edge in loose for name in edge}

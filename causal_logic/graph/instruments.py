@@ -11,83 +11,106 @@ the treatment only by given colliders. Finding those is NP-hard, so they come la
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from causal_logic.graph.bits import Bits
 from causal_logic.graph.listing import Spend, unlimited
-from causal_logic.graph.masks import members, step
+from causal_logic.graph.masks import mask_of, members, step
 from causal_logic.graph.separation import separated
 from causal_logic.graph.separators import Separation
 
 
+Found = tuple[int, int]  # the index of Z and the mask of W
+
+
 def nearest_instruments(
     bits: Bits, x: int, y: int, must: int = 0, never: int = 0, spend: Spend = unlimited
-) -> Iterator[tuple[int, int]]:
-    """(index of Z, mask of W): one minimal W for each Z that has one among the ancestors, latest Z first."""
-    usable = _usable(bits, x, y, never)
-    if not must & ~usable:
-        for z, _, given in _candidates(Separation(bits, y, 0, usable, must, x), x, spend):
-            yield z, given
+) -> Iterator[Found]:
+    """One minimal W, holding `must`, for each Z that has one among the ancestors."""
+    base = _base(bits, x, y, must, never)
+    if must & ~base.allowed:
+        return
+    close = _relatives(base, x)
+    for candidates in (close, _relatives(base, x | y | must, through=True) & ~close):
+        for z in reversed(members(candidates)):
+            if (given := _nearest(_task(base, z), x, spend)) is not None:
+                yield z, given
 
 
 def list_instruments(
     bits: Bits, x: int, y: int, must: int = 0, never: int = 0, spend: Spend = unlimited
-) -> Iterator[tuple[int, int]]:
-    """(index of Z, mask of W) for every instrument and every minimal W that holds `must`."""
-    usable = _usable(bits, x, y, never)
-    if must & ~usable:
-        return
-    found: defaultdict[int, list[int]] = defaultdict(list)
-    pending: set[tuple[int, int, int]] = set()
-    # A chain is the given nodes that open the colliders on a path from x, and the last of them. Each is itself an
-    # instrument given those before it. All sets of n nodes are known once the chains of n nodes have been followed.
-    chains = {(must, x | must): None}
-    while chains:
-        longer: dict[tuple[int, int], None] = {}
-        for opened, last in chains:
-            tasks = []
-            for z, task, given in _candidates(Separation(bits, y, 0, usable, opened, x), last, spend):
-                longer[opened | 1 << z, 1 << z] = None
-                if opened == must:
-                    found[z].append(given)
+) -> Iterator[Found]:
+    """Every instrument with every minimal W that holds `must`."""
+    base = _base(bits, x, y, must, never)
+    known: defaultdict[int, list[int]] = defaultdict(list)
+
+    def is_new(z: int, given: int) -> bool:
+        spend(len(known[z]) // 8)
+        return all(smaller & ~given for smaller in known[z])
+
+    def further(base: Separation, z: int) -> Iterator[Found]:
+        if is_new(z, base.must) and _nearest(task := _task(base, z), x, spend) is not None:
+            for given in task.minimal(spend):
+                if is_new(z, given) and not separated(bits, x, 1 << z, given):
                     yield z, given
-                tasks.append((z, task))
-            for z, task in tasks:
-                for given in _further_sets(task, found[z], spend):
-                    if opened == must:
-                        found[z].append(given)
-                        yield z, given
-                    else:
-                        pending.add((given.bit_count(), z, given))
-        chains = longer
-        known = next(iter(chains))[0].bit_count() if chains else len(bits.names)
-        for entry in sorted(entry for entry in pending if entry[0] <= known):
-            pending.remove(entry)
-            _, z, given = entry
-            if all(smaller & ~given for smaller in found[z]):
-                found[z].append(given)
-                yield z, given
+
+    def batches() -> Iterator[Iterable[Found]]:
+        """The candidates, in such an order that a set comes after its valid subsets."""
+        yield nearest_instruments(bits, x, y, must, never, spend)
+        yield from (further(base, z) for z in list(known))
+        pending: set[Found] = set()
+        for size, chains in enumerate(_chains(base, spend), start=must.bit_count() + 1):
+            for opened, last in chains:
+                widened = base._replace(must=opened)
+                pending.update(*(further(widened, z) for z in members(_relatives(widened, last | must))))
+            ready = [found for found in pending if found[1].bit_count() <= size + 1 or not chains]
+            pending.difference_update(ready)
+            yield sorted(ready, key=lambda found: (found[1].bit_count(), found))
+
+    if must & ~base.allowed:
+        return
+    for z, given in chain.from_iterable(batches()):
+        if is_new(z, given):
+            known[z].append(given)
+            yield z, given
 
 
-def _usable(bits: Bits, x: int, y: int, never: int) -> int:
-    return bits.everything & ~(bits.descendants(x) | bits.latent | y | never)
+def _base(bits: Bits, x: int, y: int, must: int, never: int) -> Separation:
+    """The task of separating the outcome from an instrument yet to be named."""
+    return Separation(bits, y, 0, bits.everything & ~(bits.descendants(x) | bits.latent | y | never), must, x)
 
 
-def _candidates(base: Separation, last: int, spend: Spend) -> Iterator[tuple[int, Separation, int]]:
-    """The instruments that share a cause with `last`, each with its task and the nearest set that serves it."""
-    bits, stop = base.bits, base.must | base.cut
-    causes = bits.ancestors(last, stop & ~last) & ~stop | last
-    related = bits.descendants(causes | step(bits.spouses, causes), stop)
-    for z in reversed(members(related & base.allowed & ~stop)):
-        task = base._replace(y=1 << z, allowed=base.allowed & ~(1 << z))
-        spend(task.work())
-        if (given := task.nearest()) is not None and not separated(bits, base.cut, task.y, given):
-            yield z, task, given
+def _task(base: Separation, z: int) -> Separation:
+    return base._replace(y=1 << z, allowed=base.allowed & ~(1 << z))
 
 
-def _further_sets(task: Separation, known: list[int], spend: Spend) -> Iterator[int]:
-    """The task's minimal separators that leave the instrument connected and contain no set already known."""
-    if all(smaller & ~task.must for smaller in known):
-        for given in task.minimal(spend):
-            if all(smaller & ~given for smaller in known) and not separated(task.bits, task.cut, task.y, given):
-                yield given
+def _nearest(task: Separation, x: int, spend: Spend) -> int | None:
+    """The separator nearest to the outcome, if it leaves the other side connected to the treatment."""
+    spend(2 * task.work())
+    given = task.nearest()
+    return None if given is None or separated(task.bits, task.y, x, given) else given
+
+
+def _relatives(base: Separation, nodes: int, *, through: bool = False) -> int:
+    """The usable nodes that share a cause with one of `nodes`, by a path that is clear of `must` or goes `through`."""
+    bits, stop = base.bits, 0 if through else base.must | base.cut
+    causes = bits.ancestors(nodes, stop & ~nodes) & ~stop | nodes
+    return bits.descendants(causes | step(bits.spouses, causes), stop) & base.allowed & ~base.must
+
+
+def _chains(base: Separation, spend: Spend) -> Iterator[list[tuple[int, int]]]:
+    """For each length from 1, the sets that may open the colliders on a path from the treatment, with their last node.
+
+    A node can be the next only if it would be an instrument, given those before, but for the edges out of it.
+    """
+    bits, chains = base.bits, [(base.must, base.cut)]
+    colliders = mask_of([v for v, row in enumerate(bits.parent_lists) if len(row) + len(bits.spouse_lists[v]) > 1])
+    while chains:
+        longer = {}
+        for opened, last in chains:
+            widened = base._replace(must=opened)
+            for z in members(_relatives(widened, last | base.must) & bits.descendants(colliders & ~opened, opened)):
+                if _nearest(_task(widened, z)._replace(cut=base.cut | 1 << z), base.cut, spend) is not None:
+                    longer[opened | 1 << z, 1 << z] = None
+        yield (chains := list(longer))

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from itertools import pairwise
 
-from causal_logic.errors import SourceError
-from causal_logic.graph.bits import Bits, Names
+from causal_logic.graph.batch import SMALL, Question, separated_together
+from causal_logic.graph.bits import Bits, Names, named_twice, unknown_name
 from causal_logic.graph.graph import Graph
-from causal_logic.graph.masks import members
+from causal_logic.graph.masks import flags, members
 from causal_logic.graph.path import Path
 from causal_logic.graph.reach import explore, relevant
 
@@ -17,12 +17,48 @@ __all__ = ["Path", "d_separated", "d_separated_many", "find_open_path", "open_pa
 
 def d_separated(graph: Graph, x: Names, y: Names, given: Names = ()) -> bool:
     """Whether `given` closes every path between x and y. Each is a name or an iterable of names."""
-    return separated(graph.bits, *disjoint_masks(graph.bits, x, y, given))
+    bits = graph.bits
+    if not bits.dense:
+        return _separated_by_walking(bits, x, y, given)
+    if not (isinstance(x, str) and isinstance(y, str)):
+        return separated(bits, *disjoint_masks(bits, x, y, given))
+    # Most questions about two variables are settled by their cached ancestors, with no search.
+    pedigrees, held, shadow, lineages = bits.pedigrees, 0, 0, []
+    try:
+        left, above_x, line_x = pedigrees[x]
+        right, above_y, line_y = pedigrees[y]
+        for name in (given,) if isinstance(given, str) else given:
+            bit, above, _ = pedigrees[name]
+            held |= bit
+            shadow |= above
+            lineages.append(above)
+    except KeyError as error:
+        raise unknown_name(error.args[0], bits.names) from None
+    if held & (left | right) or left == right:
+        raise named_twice(x if held & left else y)
+    if common := above_x & above_y:
+        if common & ~shadow or (
+            (fork := line_x & line_y) and not held & (line_x ^ line_y | 1 << fork.bit_length() - 1)
+        ):
+            return False
+    else:
+        side = 0
+        while side != above_x:
+            side = above_x
+            for above in lineages:
+                if above & above_x:
+                    above_x |= above
+        if not side & (above_y | bits.confounded):
+            return True
+    return not relevant(bits, min(left, right), held | (end := max(left, right)), 0, end) & end
 
 
-def d_separated_many(graph: Graph, queries: Iterable[tuple[Names, Names, Names]]) -> list[bool]:
+def d_separated_many(graph: Graph, queries: Iterable[Question]) -> list[bool]:
     """`d_separated` for each (x, y, given)."""
-    return [d_separated(graph, x, y, given) for x, y, given in queries]
+    questions = list(queries)
+    if len(graph.edges) + 2 * len(graph.bidirected) + len(graph.nodes) <= min(3 * len(questions), SMALL):
+        return separated_together(graph.bits, questions)
+    return [d_separated(graph, x, y, given) for x, y, given in questions]
 
 
 def open_path(graph: Graph, x: Names, y: Names, given: Names = ()) -> Path | None:
@@ -36,7 +72,7 @@ def disjoint_masks(bits: Bits, *groups: Names) -> list[int]:
     for group in groups:
         masks.append(mask := bits.mask(group))
         if mask & seen:
-            raise SourceError(f"{bits.names_of(mask & seen)[0]} stands in two places of the question; keep it in one")
+            raise named_twice(bits.names_of(mask & seen)[0])
         seen |= mask
     return masks
 
@@ -52,13 +88,30 @@ def find_open_path(bits: Bits, x: int, y: int, given: int, cut: int = 0) -> Path
     x, y = x & ~given, y & ~given
     came_from: dict[int, int] = {}
     ends = set(members(y))
-    for state in explore(bits, x, given, bits.ancestors(x | y | given), cut, came_from):
+    is_given, is_inside, is_cut = (flags(mask, len(bits.names)) for mask in (given, bits.ancestors(x | y | given), cut))
+    for state in explore(bits, members(x), is_given, is_inside, is_cut, came_from):
         if state >> 1 in ends:
             states = [state]
             while came_from[states[-1]] != states[-1]:
                 states.append(came_from[states[-1]])
             return _without_loops(bits, states[::-1], given | cut)
     return None
+
+
+def _separated_by_walking(bits: Bits, x: Names, y: Names, given: Names) -> bool:
+    """`d_separated` with no masks, since on a huge graph making one costs more than most searches."""
+    starts, ends, held = ({*bits.indices(names)} for names in (x, y, given))
+    for v in starts & ends | (starts | ends) & held:
+        raise named_twice(bits.names[v])
+    is_given, is_inside, is_cut = (bytearray(len(bits.names)) for _ in range(3))
+    for v in held:
+        is_given[v] = 1
+    queue, parents = [*starts, *ends, *held], bits.parent_lists
+    for v in queue:
+        if not is_inside[v]:
+            is_inside[v] = 1
+            queue += parents[v]
+    return not any(state >> 1 in ends for state in explore(bits, [*starts], is_given, is_inside, is_cut, {}))
 
 
 def _without_loops(bits: Bits, states: list[int], stop: int) -> Path:

@@ -41,6 +41,8 @@ def test_every_listing_equals_brute_force(direct):
             assert [cost(z) for z in found] == pytest.approx(sorted(map(cost, valid))[:1])
         if not direct:
             assert minimal_adjustment_set(graph, x, y, must=must, never=never) in (oracle.minimal(valid) or {None})
+        if not direct and len(x | y) == 2:
+            assert minimal_adjustment_set(graph, *x, *y) in (oracle.minimal(valid_sets(graph, x, y)) or {None})
 
 
 @pytest.mark.parametrize("direct", [False, True])

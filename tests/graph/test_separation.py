@@ -45,8 +45,20 @@ def test_every_question_on_small_graphs_with_its_witness():
         paths = oracle.all_paths(graph, {x}, {y})
         for z in oracle.subsets(rest):
             opened = [path for path in paths if oracle.is_open(graph, path, z)]
-            assert d_separated_many(graph, [(x, y, z), ([x], [y], iter(z))]) == [not opened] * 2
+            assert d_separated(graph, x, y, iter(z)) == d_separated(graph, [x], [y], z) == (not opened)
             assert open_path(graph, x, y, z) in (opened or [None])
+
+
+def test_a_batch_gives_the_same_answers():
+    rng = random.Random(3)
+    for size in [*range(4, 27)] * 2:
+        graph = oracle.random_graph(rng, size, arcs=rng.choice([0, 0.03]))
+        draws = [rng.sample(graph.nodes, rng.randint(3, min(size, 9))) for _ in range(100)]
+        questions = [(v[0], v[1], v[2:]) if rng.random() < 0.5 else (v[:2], v[2], v[3:]) for v in draws]
+        wanted = [d_separated(graph, *question) for question in questions]
+        assert d_separated_many(graph, iter(questions)) == wanted
+        assert d_separated_many(graph, questions[:1]) == wanted[:1]
+    assert d_separated_many(Graph(), []) == []
 
 
 def test_vetoed_edges_and_the_relevant_subset_in_both_forms():
@@ -82,6 +94,9 @@ def test_a_long_chain_of_colliders_needs_no_recursion():
     graph = Graph(bidirected=[(f"v{i}", f"v{i + 1}") for i in range(20_000)])
     assert open_path(graph, "v0", "v20000", graph.nodes[1:-1]).nodes == graph.nodes
     assert d_separated(graph, "v0", "v20000", graph.nodes[2:-1])
+    assert not d_separated(graph, "v0", "v20000", graph.nodes[1:-1])
+    with pytest.raises(SourceError, match="v0 stands in two places"):
+        d_separated(graph, "v0", "v1", "v0")
 
 
 def test_a_path_prints_its_arrows():
@@ -104,4 +119,4 @@ def test_bad_questions(question, message):
     with pytest.raises(SourceError, match=message):
         d_separated(graph, *question)
     with pytest.raises(SourceError, match=message):
-        d_separated_many(graph, [question])
+        d_separated_many(graph, [question] * 5)
