@@ -1,0 +1,85 @@
+"""Levels for the variables and the symbols that a question leaves open."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from causal_logic.exact.mechanisms import declared_levels
+from causal_logic.formula.expressions import COMPARISONS, Const, Draw, Expr, Level, Natural, Op, Var, walk
+from causal_logic.question.estimands import Counterfactual, bind, regimes, symbols
+from causal_logic.question.study import Domain, Study
+
+
+def with_levels(study: Study, estimand: Expr, treatment_levels: int) -> tuple[Study, Expr]:
+    """Give levels to each variable that is measured or named, and one to each symbol: the last, then those before.
+
+    An undeclared variable has the levels that the estimand names. It has at least two; a treatment, `treatment_levels`.
+    """
+    named: dict[str, set[Level]] = defaultdict(set)
+    for name, level in _named_levels(estimand):
+        named[name].add(level)
+    treatments, mentioned = {name for regime in regimes(estimand) for name in regime.treatments}, mentions(estimand)
+    domains = {}
+    for name in study.graph.nodes:
+        if levels := declared_levels(study, name):
+            domains[name] = Domain(levels)
+        elif name not in study.graph.latent or name in mentioned:
+            bounds = study.domains.get(name, Domain()).bounds
+            domains[name] = Domain(_filled(named[name], treatment_levels if name in treatments else 2, bounds))
+    study = replace(study, domains=domains)
+    values: dict[Expr, Expr] = {}
+    used = Counter[str]()
+    for symbol in symbols(estimand):
+        levels = study.levels.get(symbol.variable, (1,))
+        used[symbol.variable] += 1
+        values[symbol] = Const(levels[-used[symbol.variable] % len(levels)])
+    return study, bind(estimand, values)
+
+
+def mentions(estimand: Expr) -> set[str]:
+    """The variables that the estimand and its rules name."""
+    treatments = {name for regime in regimes(estimand) for name in regime.treatments}
+    return treatments | {name for node in _nodes(estimand) if (name := _variable(node))}
+
+
+def _nodes(estimand: Expr) -> Iterator[Expr]:
+    for root in (estimand, *(rule.value for regime in regimes(estimand) for rule in regime.rules)):
+        yield from walk(root)
+
+
+def _variable(node: Expr) -> str | None:
+    return node.variable if isinstance(node, Counterfactual) else node.name if isinstance(node, Var | Natural) else None
+
+
+def _named_levels(estimand: Expr) -> Iterator[tuple[str, Level]]:
+    """What a variable is assigned or compared with. A threshold needs a level on each side."""
+    for rule in (rule for regime in regimes(estimand) for rule in regime.rules):
+        yield from ((rule.treatment, level) for level in _results(rule.value))
+    for node in _nodes(estimand):
+        if isinstance(node, Op) and node.name in COMPARISONS:
+            for side, other, above in ((*node.args, (">", "<=")), (*reversed(node.args), ("<", ">="))):
+                if (name := _variable(side)) and isinstance(other, Const):
+                    yield name, other.value
+                    if node.name in above and not isinstance(other.value, str):
+                        yield name, other.value + 1
+
+
+def _results(value: Expr) -> Iterator[Level]:
+    if isinstance(value, Const):
+        yield value.value
+    elif isinstance(value, Draw):
+        yield from value.levels
+    elif isinstance(value, Op) and value.name in ("if", "min", "max"):
+        yield from (level for part in value.args[value.name == "if" :] for level in _results(part))
+
+
+def _filled(named: set[Level], least: int, bounds: tuple[float, float] | None) -> tuple[Level, ...]:
+    if any(isinstance(level, str) for level in named):
+        others = [text for i in range(1, least + 1) if (text := f"other {i}") not in named]
+        return (*sorted(map(str, named)), *others[: max(1, least - len(named))])
+    low, high = bounds or (0, least - 1)
+    spread = (low + (high - low) * i / (least - 1) for i in range(least))
+    levels = {float(level) for level in (*named, *spread) if not bounds or low <= float(level) <= high}
+    return tuple(int(level) if level.is_integer() else level for level in sorted(levels))

@@ -1,0 +1,107 @@
+"""A numerical search for two models: solve "equal laws, values a given distance apart" by damped Gauss-Newton steps."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from causal_logic import limits
+from causal_logic.exact.mechanisms import Mechanism, Mechanisms, settle
+from causal_logic.exact.worlds import split_variables
+from causal_logic.formula.arrays import Array
+from causal_logic.identification.counterexample.task import Pair, Task
+
+PLANS = ((3, 0.1), (3, 0.02), (4, 0.02), (4, 0.004), (6, 0.004))  # levels of a hidden cause, and the distance sought
+MOST_DERIVATIVES = 3_000_000
+STEPS = 60
+FLOOR = 0.01  # the share of each row that is spread evenly
+RESPONSES = 64
+
+
+def searched_pairs(task: Task) -> Iterator[Pair]:
+    random = np.random.default_rng(0)
+    for hidden_levels, distance in PLANS:
+        family = _Family(task, hidden_levels, distance, random)
+        yield family.pair(_solve(family.misfit, family.start))
+
+
+class _Family:
+    """Pairs of models as a function of a vector of log-odds. A batch of vectors gives a batch of tables."""
+
+    def __init__(self, task: Task, hidden_levels: int, distance: float, random: np.random.Generator) -> None:
+        self.task, self.blank = task, task.blank(hidden_levels)
+        split = split_variables(task.study, self.blank, task.estimand)
+        for name in sorted(split):
+            self.blank |= _explicit_noise(task, name, self.blank, random)
+        # Where nothing is hidden, equal laws mean equal tables.
+        self.districts = [d for d in task.districts if len(d) > 1 or d[0] in split | task.hidden]
+        shared = {district[0] for district in task.districts if district not in self.districts}
+        self.places: dict[tuple[int, str], slice] = {}
+        start: list[float] = []
+        for name in (name for name in self.blank if name not in split):
+            odds = (1.5 * random.standard_normal(self.blank[name].table.size)).tolist()
+            for side in (0, 1):
+                start += [] if side and name in shared else odds
+                self.places[side, name] = slice(len(start) - len(odds), len(start))
+        self.start = np.array(start)
+        cells = sum(task.kernel(self.blank, district).size for district in self.districts)
+        limits.require_within(MOST_DERIVATIVES, len(start) * (len(start) + cells), "derivatives to find two models")
+        self.scale = max(1.0, abs(task.value(self.pair(self.start)[0]).item()))
+        self.distance = distance
+
+    def pair(self, odds: Array) -> Pair:
+        first, second = ({name: self._mechanism(side, name, odds) for name in self.blank} for side in (0, 1))
+        return first, second
+
+    def misfit(self, odds: Array) -> Array:
+        """All zero at a solution."""
+        first, second = self.pair(odds)
+        kernels = [(self.task.kernel(first, d), self.task.kernel(second, d)) for d in self.districts]
+        gap = np.broadcast_to((self.task.value(first) - self.task.value(second)) / self.scale, len(odds))
+        misfits = [(one - two) / (one + two + 1e-300) / np.sqrt(one.shape[1]) for one, two in kernels]
+        return np.column_stack([*misfits, gap - self.distance])
+
+    def _mechanism(self, side: int, name: str, odds: Array) -> Mechanism:
+        mechanism = self.blank[name]
+        if (side, name) not in self.places:
+            return mechanism
+        weights = np.exp(odds[..., self.places[side, name]].clip(-30, 30)).reshape(
+            *odds.shape[:-1], *mechanism.table.shape
+        )
+        table = (1 - FLOOR) * weights / weights.sum(-1, keepdims=True) + FLOOR / len(mechanism.levels)
+        return settle(self.task.study, name, replace(mechanism, table=table))
+
+
+def _explicit_noise(task: Task, name: str, model: Mechanisms, random: np.random.Generator) -> dict[str, Mechanism]:
+    """Make a variable a function of its parents and of a hidden cause of its own, which fixes it in every world."""
+    mechanism = model[name]
+    (*rows, count), cells = mechanism.table.shape, mechanism.rows.shape[1]
+    drawn = np.hstack([random.integers(count, size=(cells, RESPONSES)), np.tile(np.arange(count), (cells, 1))])
+    responses = np.unique(drawn, axis=1)
+    kinds = responses.shape[1]
+    noise = next(n for primes in itertools.count() if (n := f"noise of {name}" + "'" * primes) not in task.study.graph)
+    certain = Mechanism((*mechanism.parents, noise), mechanism.levels, np.eye(count)[responses.reshape(*rows, kinds)])
+    return {
+        noise: Mechanism((), tuple(range(kinds)), np.full(kinds, 1 / kinds)),
+        name: settle(task.study, name, certain),
+    }
+
+
+def _solve(misfit: Callable[[Array], Array], point: Array) -> Array:
+    """Levenberg and Marquardt's method, which tries several dampings at once. It gives up when it stalls."""
+    nudges = 1e-7 * np.eye(len(point) + 1, len(point), -1)
+    for _ in range(STEPS):
+        here, *near = misfit(point + nudges)
+        if not 1e-14 < (size := np.linalg.norm(here)) < np.inf:
+            break
+        left, strengths, right = np.linalg.svd((near - here) / 1e-7, full_matrices=False)
+        dampings = size**2 * np.logspace(-4, 3, 15)[:, None]
+        trials = point - (strengths / (strengths**2 + dampings) * (right @ here)) @ left.T
+        sizes = np.nan_to_num(np.linalg.norm(misfit(trials), axis=1), nan=np.inf)
+        if sizes.min() > 0.9999 * size:
+            break
+        point = trials[sizes.argmin()]
+    return point
