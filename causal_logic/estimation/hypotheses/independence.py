@@ -9,14 +9,14 @@ of the robust one and the one that independence implies: with rare values each i
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations
+from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr
 
 from causal_logic.estimation.hypotheses.trials import recorded_rows
 from causal_logic.estimation.plugin.grouping import Axis, Grouping, axis
@@ -25,6 +25,7 @@ from causal_logic.formula.arrays import Array, Index
 from causal_logic.identification.bounds.design import FEW
 
 _INDICATORS = 30  # the commonest levels of a variable that get a feature each
+_WILD = 5  # beyond this many median deviations, a number counts by its logarithm
 _UNITS_PER_TERM = 5
 _UNITS_ALONE = 20  # a smaller stratum is not tested on its own
 
@@ -35,12 +36,16 @@ class Finding(NamedTuple):
 
 
 class _Variable(NamedTuple):
-    codes: Index
-    features: Array  # by code; the first of a numeric variable is its normal score
-    discrete: bool
+    """Each array is by distinct value, and `codes` gives each row's."""
 
-    def at(self, rows: Index) -> Array:
-        return self.features[self.codes[rows]]
+    codes: Index
+    number: Array  # standardised, with wild values drawn in
+    marks: Array  # of a discrete variable: indicators of its levels
+    ordered: bool
+
+    @property
+    def discrete(self) -> bool:
+        return bool(self.marks.size)
 
 
 @dataclass(frozen=True)
@@ -49,30 +54,34 @@ class Tester:
     _variables: dict[str, _Variable] = field(default_factory=dict)
 
     def test(self, left: str, right: str, given: Sequence[str]) -> Finding | None:
-        """On the rows where all are recorded. None where nothing is left to vary once `given` is held fixed."""
+        """On the rows where all are recorded. None where too little is left to vary once `given` is held fixed."""
         rows = recorded_rows(self.table, (left, right, *given))
         if not len(rows):
             return None
         x, y, *others = variables = [self._variable(name) for name in (left, right, *given)]
         sample, rows = self._sample(rows, variables)
-        features = np.column_stack([x.at(rows), y.at(rows)])
-        scores = [other.at(rows)[:, 0] for other in others if not other.discrete]
-        marks = [mark for other in others if other.discrete and scores for mark in other.at(rows).T[:4]]
-        residuals, kept = sample.residuals(features, scores, marks, leading=(0, x.features.shape[1]))
-        return sample.judge(*np.hsplit(residuals, [x.features.shape[1]]), scores, kept) if kept > 0.5 else None
+        numbers = [other.number[other.codes[rows]] for other in others if not other.discrete]
+        marks = [mark for other in others if numbers for mark in other.marks[other.codes[rows], :4].T]
+        sides = np.column_stack([side.number[side.codes[rows]] for side in (x, y)])
+        free = sample.units.sum() - sample.strata.max() - 1
+        fit = sample.fit(sides, numbers, marks, free)
+        if free < _UNITS_PER_TERM or fit.terms > free / 2:
+            return None
+        features = (_features(side, rows, left) for side, left in zip((x, y), fit.residuals(sides).T, strict=True))
+        return sample.judge(*map(fit.residuals, features), numbers, 1 - fit.terms / free)
 
     def _sample(self, rows: Index, variables: list[_Variable]) -> tuple[_Sample, Index]:
         """Rows that agree on every variable, and on the cluster, become one."""
         table = self.table
         mass, units = table.mass[rows], np.ones(len(rows)) if table.counts is None else table.counts[rows]
-        sums = np.column_stack([mass, mass**2 / units, units])
+        sums = [mass, mass**2 / units, units]
         if all(variable.discrete for variable in variables):
             keys = [variable.codes for variable in variables] + ([] if table.clusters is None else [table.clusters])
             same = _grouped([key[rows] for key in keys], len(rows))
-            sums, rows = _totals(same.ids, np.ones(len(rows)), sums), rows[same.examples]
+            sums, rows = [np.bincount(same.ids, column).astype(float) for column in sums], rows[same.examples]
         strata = _grouped([variable.codes[rows] for variable in variables[2:] if variable.discrete], len(rows)).ids
         return _Sample(
-            strata, sums[:, 0], sums[:, 1], sums[:, 2], None if table.clusters is None else table.clusters[rows]
+            strata, sums[0], sums[1], sums[2], None if table.clusters is None else table.clusters[rows]
         ), rows
 
     def _variable(self, name: str) -> _Variable:
@@ -80,15 +89,28 @@ class Tester:
             column = self.table.column(name)
             values, codes = axis(column.values)
             shares = np.bincount(codes, self.table.mass) * ~np.isnan(values)
-            shares /= shares.sum()
             count = np.count_nonzero(shares)
-            discrete = bool(column.kind != "numeric" or count <= FEW)
-            score = ndtri((np.cumsum(shares) - shares / 2).clip(1e-15, 1 - 1e-15))
+            centre = values[np.searchsorted(np.cumsum(shares), shares.sum() / 2)]
+            gaps = np.nan_to_num(values - centre)
+            number = _WILD * np.arcsinh(gaps / (np.median(np.abs(gaps)) or 1) / _WILD)
             common = np.argsort(-shares, kind="stable")[: min(count, _INDICATORS) if count > 2 else 1]
-            features = [np.arange(len(values)) == code for code in common] if discrete else [np.abs(score)]
-            ordered = [score] if column.kind == "numeric" and count > 2 else []
-            self._variables[name] = _Variable(codes, np.column_stack([*ordered, *features]).astype(float), discrete)
+            marks = np.arange(len(values))[:, None] == (common if column.kind != "numeric" or count <= FEW else [])
+            self._variables[name] = _Variable(
+                codes, number, marks.astype(float), column.kind == "numeric" and count > 2
+            )
         return self._variables[name]
+
+
+def _features(variable: _Variable, rows: Index, residuals: Array) -> Array:
+    """Levels, and for a number its residual with the tails drawn in, whose square shows a change in spread."""
+    tamed = np.tanh(residuals / (3 * np.abs(residuals).mean() + 1e-6))
+    own = variable.marks[variable.codes[rows]].T if variable.discrete else [tamed * tamed]
+    return np.column_stack([*([tamed] if variable.ordered else []), *own])
+
+
+class _Fit(NamedTuple):
+    terms: int
+    residuals: Callable[[Array], Array]
 
 
 class _Sample(NamedTuple):
@@ -102,39 +124,33 @@ class _Sample(NamedTuple):
         means = _totals(self.strata, self.mass, columns) / np.bincount(self.strata, self.mass)[:, None]
         return np.asarray(columns - means[self.strata])
 
-    def residuals(
-        self, features: Array, scores: list[Array], marks: list[Array], leading: tuple[int, int]
-    ) -> tuple[Array, float]:
-        """The features less their fits, and the share of the degrees of freedom that the fits leave.
+    def fit(self, sides: Array, numbers: list[Array], marks: list[Array], free: float) -> _Fit:
+        """Splines and products of the given variables; then splines in the sides' fits, for what follows a sum."""
+        if not numbers:
+            return _Fit(0, self.centred)
+        knots = int(min(free, len(sides)) ** 0.3 / len(numbers) ** 0.5)
+        terms = [*numbers, *(a * b for a, b in combinations_with_replacement(numbers, 2))]
+        terms += [a * b for a in marks for b in numbers] + [term for a in numbers for term in _spline(a, knots)]
+        terms = terms[: max(len(numbers), int(free / _UNITS_PER_TERM))]
+        if len(numbers) + len(marks) > 1:
+            fitted = sides - self._regression(terms).residuals(sides)
+            terms += [term for index in fitted.T for term in _spline(index, knots // 2)]
+        return self._regression(terms)
 
-        A second fit adds splines in the first fits of the leading features, for what depends on a sum of variables.
-        """
-        centred, free = self.centred(features), self.units.sum() - self.strata.max() - 1
-        if not scores or free < _UNITS_PER_TERM:
-            return centred, float(free >= _UNITS_PER_TERM)
-        knots = int(min(free, len(centred)) ** 0.25)
-        terms = [*scores, *(term for score in scores for term in _spline(score, knots))]
-        terms += [a * b for a, b in combinations(scores, 2)] + [a * b for a in marks for b in scores]
-        terms = terms[: max(len(scores), int(free / _UNITS_PER_TERM / 2))]
-        residuals = self._regressed(centred, terms)
-        if len(scores) + len(marks) > 1:
-            for fitted in (features - residuals)[:, leading].T:
-                standard = (fitted - fitted.mean()) / (fitted.std() or 1)
-                terms += _spline(standard, knots // 2)
-            residuals = self._regressed(centred, terms)
-        return residuals, 1 - len(terms) / free
-
-    def _regressed(self, centred: Array, terms: list[Array]) -> Array:
-        design = self.centred(np.column_stack(terms))
+    def _regression(self, terms: list[Array]) -> _Fit:
+        design = self.centred(np.array(terms).T)
         weighted = design.T * self.mass
-        return np.asarray(centred - design @ np.linalg.lstsq(weighted @ design, weighted @ centred, rcond=1e-12)[0])
+        gram = weighted @ design
+        scale = np.sqrt(gram.diagonal()) + 1e-6
+        inverse = np.linalg.pinv(gram / np.outer(scale, scale), 1e-12, hermitian=True) / np.outer(scale, scale)
+        return _Fit(len(terms), lambda columns: self.centred(columns) - design @ (inverse @ (weighted @ columns)))
 
-    def judge(self, x: Array, y: Array, scores: list[Array], kept: float) -> Finding | None:
+    def judge(self, x: Array, y: Array, numbers: list[Array], kept: float) -> Finding | None:
         """Half of the test's size goes to the overall means, and half to those that let the dependence vary."""
         everyone = np.zeros_like(self.strata)
         overall, varying = (
             self._standardised(everyone, x, y),
-            [self._standardised(everyone, x * s[:, None], y) for s in scores],
+            [self._standardised(everyone, x * np.tanh(z)[:, None], y) for z in numbers],
         )
         if self.strata.any():
             varying.append(self._standardised(self.strata, x, y))
@@ -183,7 +199,8 @@ def _labels(fine: Index, coarse: Index) -> Index:
     return labels
 
 
-def _spline(score: Array, knots: int) -> Iterator[Array]:
-    yield from (score * score, score * score * score)
-    for knot in ndtri(np.arange(1, knots + 1) / (knots + 1)):
-        yield np.maximum(score - knot, 0)
+def _spline(number: Array, knots: int) -> Iterator[Array]:
+    """Quadratic pieces. The knots are quantiles that reach well into the tails, where a poor fit does most harm."""
+    places = np.quantile(number[:: 1 + len(number) // 10_000], ndtr(np.linspace(-2.7, 2.7, knots + 2)[1:-1]))
+    for place, knot in enumerate(places):
+        yield np.maximum(number - knot if 2 * place >= knots else knot - number, 0) ** 2

@@ -1,9 +1,9 @@
 """Confidence limits for bounds.
 
 A lower bound is the greatest of several linear forms in the law. Where two nearly tie, its estimate is biased upwards
-and far from normal, and the ordinary bootstrap fails. The numerical delta method of Hong and Li does not: it simulates
-the error of the greatest form with the noise enlarged by √(log n), so that every form within reach competes, and scales
-the result back. The forms are the dual solutions at the sample's law and at laws around it.
+and far from normal, and the ordinary bootstrap fails. So, as in the intersection bounds of Chernozhukov, Lee and
+Rosen, every form within √(log n) standard errors of the greatest is taken as tied with it, and the greatest of their
+errors is simulated. The forms are the dual solutions at the sample's law and at laws around it.
 """
 
 from __future__ import annotations
@@ -43,9 +43,12 @@ class Sampling:
         errors = np.zeros((len(optima), self.draws))
         for stratum, (cells, shares) in enumerate(self._noise(self.draws)):
             for error, optimum, found in zip(errors, optima, forms, strict=True):
-                values = found[stratum] @ law.cells[stratum].ravel()
-                rivals = cells.reshape(self.draws, -1) @ found[stratum].T + (values - values.max()) / reach
-                error += law.shares[stratum].sum() * rivals.max(axis=1)
+                values, moves = (
+                    found[stratum] @ law.cells[stratum].ravel(),
+                    found[stratum] @ cells.reshape(self.draws, -1).T,
+                )
+                behind = values.max() - values - reach * (moves - moves[values.argmax()]).std(axis=1)
+                error += law.shares[stratum].sum() * (moves - behind.clip(min=0)[:, None]).max(axis=0)
                 error += shares @ optimum.slack[stratum] @ optimum.mixture[stratum]
         margins = np.quantile(errors, 1 - tail, axis=1).clip(min=0) * self._few_clusters(tail)
         return [m / each.bottom if each.bottom else math.inf for m, each in zip(margins.tolist(), optima, strict=True)]

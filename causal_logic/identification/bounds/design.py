@@ -20,6 +20,7 @@ from causal_logic.question.study import Domain, Study
 
 FEW = 10  # an undeclared number with more values than this is taken as continuous
 UNITS_PER_ARM = 20  # covariates are given up where they would leave fewer on average
+_UNITS_FOR_INSTRUMENT = 5  # and with fewer than this, even those that an instrument needs
 _STRATA = 8  # as many strata as this are always kept
 
 
@@ -124,6 +125,8 @@ class _Chooser:
         plan, hidden = self._usable(set(hidden), scales, notes)
         if self.thins:
             plan = self._thinned(plan, hidden, scales, notes)
+        if self._units_per_arm(plan, scales) < UNITS_PER_ARM:
+            notes.append(f"the strata of {', '.join(plan.strata)} are thin: rely on the confidence interval")
         scales = {name: scale for name in plan.pooled().variables if (scale := self._scale(name, scales))}
         for cause, effect in sorted(plan.monotone):
             for name in {cause, effect} - study.levels.keys():
@@ -164,23 +167,22 @@ class _Chooser:
             first = False
 
     def _thinned(self, plan: Plan, hidden: set[str], scales: dict[str, Scale], notes: list[str]) -> Plan:
-        """Give up covariates while the strata are too thin to estimate, except those that an instrument needs."""
-
-        def count(names: Iterable[str]) -> int:
-            return math.prod(len(scale.levels) for name in names if (scale := self._scale(name, scales)))
-
-        def thin(plan: Plan) -> bool:
-            strata = count(plan.pooled().strata)
-            return strata > _STRATA and strata * count(plan.instruments) * UNITS_PER_ARM > self.values.units
-
-        for name in reversed(self.values.study.graph.order if thin(plan) else ()):
-            if name in plan.strata and name not in self.scales and thin(plan):
-                trial_scales = dict(scales)
-                trial, trial_hidden = self._usable(hidden | {name}, trial_scales, [])
-                if trial.instruments == plan.instruments:
-                    plan, hidden = trial, trial_hidden
-                    scales.update(trial_scales)
-                    notes.append(f"{name} could narrow the bounds, but is left out because its strata are too thin")
-        if thin(plan):
-            notes.append(f"the strata of {', '.join(plan.strata)} are thin, so rely on the interval, not on its ends")
+        """Give up covariates while their strata are too thin: bounds from a few units each come out too narrow."""
+        for least in (UNITS_PER_ARM, _UNITS_FOR_INSTRUMENT):
+            for name in reversed(self.values.study.graph.order):
+                if name in plan.strata and name not in self.scales and self._units_per_arm(plan, scales) < least:
+                    trial_scales = dict(scales)
+                    trial, trial_hidden = self._usable(hidden | {name}, trial_scales, [])
+                    if trial.instruments == plan.instruments or least == _UNITS_FOR_INSTRUMENT:
+                        plan, hidden = trial, trial_hidden
+                        scales.update(trial_scales)
+                        notes.append(f"{name} could narrow the bounds, but is left out because its strata are too thin")
         return plan
+
+    def _units_per_arm(self, plan: Plan, scales: dict[str, Scale]) -> float:
+        strata, arms = (
+            math.prod(float(len(scale.levels)) for name in names if (scale := self._scale(name, scales)))
+            for names in (plan.strata, plan.instruments)
+        )
+        thin = plan.instruments and strata > _STRATA and self.values.units < math.inf
+        return self.values.units / (strata * arms) if thin else math.inf

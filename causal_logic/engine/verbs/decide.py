@@ -1,0 +1,154 @@
+"""`decide E[Y(A=a) | L] over a in {0, 1}`: the treatment for each stratum when its value is only bounded."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import combinations
+from typing import TYPE_CHECKING
+
+from causal_logic.engine.bounding import OPTIONS, assumptions_of, design_for, point, table_for
+from causal_logic.engine.context import Context
+from causal_logic.engine.signature import EXPRESSION, Signature, one_of
+from causal_logic.errors import DataError, SourceError
+from causal_logic.formula.expressions import Const, Expr, Level, Op, Symbol, Var, variables
+from causal_logic.identification.identify import identify
+from causal_logic.limits import require_within
+from causal_logic.question.estimands import bind, regimes, symbols
+from causal_logic.question.queries import Query
+from causal_logic.results.bounds import Choice, DecideResult, Decision
+
+if TYPE_CHECKING:
+    from causal_logic.estimation.partial.values import SeenValues
+    from causal_logic.formula.arrays import Array
+
+SIGNATURE = Signature(
+    options={**OPTIONS, "goal": one_of("max", "min"), "weight": EXPRESSION._replace(default=0.5)},
+    adjusting=True,
+    pools=True,
+)
+_TREATMENTS, _STRATA = 30, 1_000
+_EXAMPLE = "as in `decide E[Y(A=a) | L] over a in {0, 1}`"
+
+
+def answer(query: Query, context: Context) -> DecideResult:
+    import numpy as np
+
+    from causal_logic.estimation.partial.values import seen_values
+
+    settings = SIGNATURE.settings(query)
+    if len(query.cases) < 2 or len(query.cases[0].at) != 1:
+        raise SourceError(f"decide needs one `over` with two or more treatments, {_EXAMPLE}")
+    require_within(_TREATMENTS, len(query.cases), "treatments to decide between")
+    estimands = [case.subject for case in query.cases if isinstance(case.subject, Expr)]
+    given = _stratifiers(context, estimands[0])
+    values = seen_values(table_for(query, context))
+    strata = values.strata([symbol.variable for symbol in given], _STRATA)
+    bounder = _Bounder(query, context, values, given, strata)
+    ends = np.stack([bounder.ends(estimand) for estimand in estimands], axis=1)  # by stratum, treatment and end
+    gains = (ends[:, :, None, 1] - ends[:, None, :, 0]) * (1 - np.identity(len(estimands)))
+    for a, b in combinations(range(len(estimands)), 2):
+        if np.ptp(ends[:, [a, b]], axis=2).all(axis=1).any():  # the two may not reach opposite ends together
+            low, high = bounder.ends(Op("-", (estimands[a], estimands[b]))).T
+            gains[:, a, b], gains[:, b, a] = np.minimum(gains[:, a, b], high), np.minimum(gains[:, b, a], -low)
+    (parameter,) = query.cases[0].at
+    treatments = [case.at[parameter] for case in query.cases]
+    decisions = (
+        _decision(stratum, treatments, own, gain, _weight(settings["weight"], stratum), settings["goal"])
+        for stratum, own, gain in zip(strata, ends, gains, strict=True)
+    )
+    return DecideResult(
+        parameter=parameter,
+        goal=settings["goal"],
+        decisions=tuple(decisions),
+        sharp=bounder.sharp,
+        n=values.table.n,
+        assumptions=tuple(dict.fromkeys(bounder.assumptions)),
+        warnings=tuple(dict.fromkeys(bounder.warnings)),
+    )
+
+
+def _stratifiers(context: Context, estimand: Expr) -> tuple[Symbol, ...]:
+    treatments = {treatment for regime in regimes(estimand) for treatment in regime.treatments}
+    for symbol in (found := symbols(estimand)):
+        if not symbol.variable or symbol.variable in context.study.graph.descendants(treatments) - treatments:
+            name = symbol.variable or symbol.name
+            raise SourceError(f"a decision can depend only on what is known before it, and {name} is not")
+    return found
+
+
+@dataclass
+class _Bounder:
+    """Bounds in every stratum, and what they rest on."""
+
+    query: Query
+    context: Context
+    values: SeenValues
+    given: tuple[Symbol, ...]
+    strata: list[dict[str, Level]]
+    sharp: bool = True
+    assumptions: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def ends(self, estimand: Expr) -> Array:
+        import numpy as np
+
+        from causal_logic.estimation.partial.bounds import Bounds
+
+        if points := self._points(estimand):
+            return np.array([points, points]).T
+        # L = L is no condition at all, but keeps L in the program.
+        pooled = bind(estimand, {symbol: Var(symbol.variable) for symbol in self.given})
+        bounds = Bounds(self.values.table, design_for(self.query, self.values, pooled))
+        self.sharp &= not bounds.design.doubts
+        self.assumptions += assumptions_of(self.values, bounds.design)
+        self.warnings += bounds.warnings
+        return np.array([bounds.ends_within(stratum) for stratum in self.strata])
+
+    def _points(self, estimand: Expr) -> list[float]:
+        """Its estimate in each stratum; none unless it is identified in all."""
+        if (verdict := identify(self.context.study, estimand)).formula is None:
+            return []
+        points = []
+        for stratum in self.strata:
+            own = bind(estimand, {symbol: Const(stratum[symbol.variable]) for symbol in self.given})
+            found = point(self.query, self.context, own, se="none")
+            if isinstance(found, DataError) or found.estimate is None:
+                self.warnings.append(f"it is identified, but not by this table: {found}")
+                return []
+            points.append(found.estimate)
+            self.warnings += found.warnings
+        self.assumptions += verdict.assumptions
+        return points
+
+
+def _weight(option: Expr | float, stratum: Mapping[str, Level]) -> float:
+    from causal_logic.formula.arrays import constant, numbers
+
+    weight = option if isinstance(option, Expr) else Const(option)
+    if symbols(weight) or not stratum.keys() >= set(variables(weight)):
+        raise SourceError("weight may read only the variables after the bar")
+    value = float(numbers(weight, lambda leaf: constant(stratum[variables(leaf)[0]])))
+    if not 0 <= value <= 1:
+        raise SourceError(f"weight must lie in 0..1, but is {value:g}")
+    return value
+
+
+def _decision(
+    stratum: Mapping[str, Level], treatments: list[Level], ends: Array, gains: Array, weight: float, goal: str
+) -> Decision:
+    from causal_logic.identification.bounds.decisions import TIED, best, regrets
+
+    value, gains = (ends, gains) if goal == "max" else (-ends[:, ::-1], gains.T)
+    picks = best(value, gains, weight)
+    options = zip(treatments, *ends.T.tolist(), regrets(gains).tolist(), strict=True)
+    return Decision(
+        stratum=stratum,
+        minimax_regret=treatments[picks["minimax_regret"][0]],
+        maximin=treatments[picks["maximin"][0]],
+        maximax=treatments[picks["maximax"][0]],
+        weighted=treatments[picks["weighted"][0]],
+        settled=bool(regrets(gains).min() <= TIED),
+        ties=tuple(criterion for criterion, places in picks.items() if len(places) > 1),
+        options=tuple(Choice(*option) for option in options),
+    )
