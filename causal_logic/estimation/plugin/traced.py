@@ -9,7 +9,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from causal_logic.estimation.equations.nodes import _OPERATIONS as OPERATIONS
+from causal_logic.estimation.equations.nodes import OPERATIONS as OPERATIONS
 from causal_logic.formula.arrays import Array, Index, Mask, Value, as_numbers, floats, operate, rearranged, taken
 
 Pull = Callable[[Array], Array]

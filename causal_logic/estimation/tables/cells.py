@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from causal_logic.errors import DataError
 from causal_logic.estimation.tables.sheets import Sheet, Spelling, text_cells
-from causal_logic.formula.arrays import Array, Text, Value, pick
+from causal_logic.formula.arrays import Array, Text, Value, as_numbers, floats, pick
 from causal_logic.formula.names import spell, spell_level
 from causal_logic.question.study import Domain
 
@@ -22,8 +23,10 @@ _NUMBER = {
     for mark, whole in _WHOLE.items()
 }
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
-_DRESSED = re.compile(r"[-+(<>$€£¥ ]*\d[\d.,' ]*(?:[%$€£¥)]|[^\W\d]{1,5})?|\d+[-./]\w+[-./]\d+.*|[-+]?inf", re.I)
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_DRESSED = re.compile(r"[-+(<>$€£¥ ]*\d[\d.,' ]*(?:[%$€£¥)]|[^\W\d]{1,5})?|[-+]?inf", re.I)
+_OTHER_DATE = re.compile(r"(?:\d+([-./])\w+\1\d+|\d\d? \w+ \d{4}|\w+ \d\d?, \d{4})(?:[ T]\d.*)?")
+_ISO_DATE = re.compile(r"\d{4}([-/])\d\d\1\d\d")
+_TOTAL = re.compile(r"(?:grand |sub)?(?:totals?|totale|sum|summe|gesamt|all|overall)\W*", re.I)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -44,9 +47,10 @@ def read_column(sheet: Sheet, position: int, domain: Domain) -> Value:
         return pick(values, text.codes)
     if domain.levels or domain.bounds or not (domain.categorical or _words(text.levels, values)):
         code = int(unread.argmax())
+        wanted = "a date as 2021-01-31" if _OTHER_DATE.fullmatch(text.levels[code]) else "a plain number"
         raise DataError(
             f"{header} should hold numbers, but {_row_of(text, code, sheet)} has {spell_level(text.levels[code])}. "
-            f"Write a plain number, or NA for a gap; for categories, declare `categorical {spell(header)}`"
+            f"Write {wanted}, or NA for a gap; for categories, declare `categorical {spell(header)}`"
         )
     _refuse_near_twins(text, header)
     return Text(text.codes, text.levels, header)
@@ -76,6 +80,24 @@ def spelling_of(cells: Iterable[str], separator: str) -> Spelling:
     if marks == {"."} or (marks == {","} and separator != ","):
         return Spelling(marks.pop(), "")
     return Spelling(".", ".," if separator == ";" else ",")
+
+
+def refuse_total_row(sheet: Sheet) -> None:
+    """A row of sums is not a unit. It is known by its label, in one of the first columns, and by one of its sums."""
+    columns = range(len(sheet.headers))
+    for labels in map(sheet.cells, columns[:2]):
+        for code, level in enumerate(labels.levels) if isinstance(labels, Text) else ():
+            rows = np.flatnonzero(floats(labels) == code) if _TOTAL.fullmatch(level) else ()
+            if len(rows) == 1 and any(_sums_the_rest(sheet, position, rows[0]) for position in columns):
+                raise DataError(f"{sheet.row_name(rows[0])}, {spell_level(level)}, is a row of sums: remove it")
+
+
+def _sums_the_rest(sheet: Sheet, position: int, row: int) -> bool:
+    try:
+        values = as_numbers(read_column(sheet, position, Domain()))
+    except DataError:
+        return False
+    return bool(abs(values[row]) > 1 and np.isclose(np.nansum(values), 2 * values[row], rtol=1e-3))
 
 
 def is_date(cell: str) -> bool:
@@ -113,7 +135,7 @@ def _number(cell: str, decimal: str) -> float:
         return float(re.sub(rf"[^-+\deE{decimal}]", "", cell).replace(",", "."))
     if is_date(cell):
         try:
-            moment = datetime.fromisoformat(cell)
+            moment = datetime.fromisoformat(cell.replace("/", "-"))
         except ValueError:
             return np.nan
         return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH).total_seconds() / 86_400
@@ -122,13 +144,14 @@ def _number(cell: str, decimal: str) -> float:
 
 def _words(levels: Sequence[str], values: Array) -> bool:
     """Whether no level is a number, and they are not all numbers with a unit or dates."""
-    return bool(np.isnan(values).all()) and not all(map(_DRESSED.fullmatch, levels))
+    return bool(np.isnan(values).all()) and not all(_DRESSED.fullmatch(x) or _OTHER_DATE.fullmatch(x) for x in levels)
 
 
 def _refuse_near_twins(text: Text, header: str) -> None:
     seen: dict[str, str] = {}
     for level in text.levels:
-        if (twin := seen.setdefault(level.casefold(), level)) != level:
+        letters = "".join(unicodedata.normalize("NFKC", level).casefold().split()).rstrip(".")
+        if (twin := seen.setdefault(letters, level)) != level:
             raise DataError(
                 f"{header} has both {spell_level(twin)} and {spell_level(level)}. "
                 f"Spell them alike, or declare `levels {spell(header)} in {{...}}` if they differ"

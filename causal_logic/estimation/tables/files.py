@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 
 from causal_logic.errors import DataError, require_extra
+from causal_logic.estimation.tables.cells import refuse_total_row
 from causal_logic.estimation.tables.frames import frame_sheet
 from causal_logic.estimation.tables.headers import header_row
 from causal_logic.estimation.tables.sheets import Sheet
@@ -26,13 +27,13 @@ def file_sheet(path: Path, study: Study) -> Sheet:
         path.stat()
         if not path.is_file():
             raise DataError(f"{path} is not a file")
-        if ending in WORKBOOKS:
-            return _workbook_sheet(path, study)
         if ending in PACKAGES:
             return _package_sheet(path, PACKAGES[ending], study.source.encoding)
         from causal_logic.estimation.tables.delimited import delimited_sheet
 
-        return delimited_sheet(path, study)
+        sheet = (_workbook_sheet if ending in WORKBOOKS else delimited_sheet)(path, study)
+        refuse_total_row(sheet)
+        return sheet
     except (OSError, ValueError) as error:
         raise DataError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
 
@@ -48,11 +49,11 @@ def _workbook_sheet(path: Path, study: Study) -> Sheet:
             rows = [[cell or "" for cell in row.values()] for row in top.to_pylist()]
             score, row = header_row(rows, study)
             found[name] = (score, row, rows[row] if rows else [])
-        score, row, headers = max(found.values(), key=lambda entry: entry[0])
-        names = [name for name in found if found[name][0] == score and found[name][2] == headers]
+        best = max(found, key=lambda name: found[name][0])
+        score, row, headers = found[best]
         if score and len(tied := [name for name in found if found[name][0] == score]) > 1:
             raise DataError(f"the worksheets {', '.join(tied)} of {path.name} fit equally well: keep only one")
-        cells = book.load_sheet(names[0], header_row=None, skip_rows=row + 1, schema_sample_rows=None, eager=True)
+        cells = book.load_sheet(best, header_row=None, skip_rows=row + 1, schema_sample_rows=None, eager=True)
     except fastexcel.FastExcelError as error:
         raise DataError(f"cannot read {path}: {str(error).splitlines()[0]}") from None
     sheet = frame_sheet(pyarrow.table(cells))

@@ -71,6 +71,8 @@ def _nested(series: Any) -> bool:
 def _series_cells(series: Any) -> Value:
     import narwhals
 
+    if series.null_count() == len(series):
+        return np.full(len(series), np.nan)
     if series.dtype.is_numeric() and not (series.dtype.is_integer() and (series.abs().max() or 0) >= EXACT):
         return array_cells(series.cast(narwhals.Float64).to_numpy())
     if series.dtype.is_nested() or series.dtype.is_temporal():

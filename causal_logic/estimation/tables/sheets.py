@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -63,7 +64,11 @@ class Sheet:
 
 def text_cells(codes: Iterable[float], entries: Sequence[object]) -> Text:
     """Text from positions in `entries`, trimmed and sorted. A position of -1 or NaN, and a blank, are gaps."""
-    spelt = ["" if entry is None or entry != entry else str(entry).strip() for entry in entries]
+    spelt = ["" if entry is None or entry != entry else _tidy(str(entry)) for entry in entries]
     levels = tuple(sorted(set(spelt) - {""}))
     position = {level: code for code, level in enumerate(levels)}
     return Text(pick(np.array([position.get(text, np.nan) for text in spelt]), np.asarray(codes, float)), levels)
+
+
+def _tidy(cell: str) -> str:
+    return unicodedata.normalize("NFC", cell.rstrip("\0").strip())

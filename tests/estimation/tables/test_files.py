@@ -28,6 +28,7 @@ SAVED = {
     "trailing commas": CLEAN.replace("\n", ",,\n"),
     "headers": CLEAN.replace("site,dose,died", " SITE,Do se,Died "),
     "truth": CLEAN.replace(",0\n", ",FALSE\n").replace(",1\n", ",True\n"),
+    "decomposed": CLEAN.replace("ü", "u\u0308", 1),
     "minus": CLEAN.replace("-2", "−2"),
     "unused": CLEAN.replace("died\n", "died,note\n").replace(",0\n", ',0,"a, ""b""\n\nc"\n'),
 }
@@ -127,7 +128,8 @@ def test_a_late_decimal_and_iso_dates(read):
         (CLEAN.replace("died", "dose"), "more than one column for dose"),
         (CLEAN.replace("1.5", "1,5"), "row 1 .* more cells"),
         (CLEAN.replace("1.5", "NA"), "dose is missing, in data row 1 of t.csv"),
-        (CLEAN.replace("Genève", '"Genève'), "t.csv"),
+        (CLEAN.replace("Genève", '"Genève'), "quotation mark .* never closed"),
+        (CLEAN + "Total,1199.75,2\n", "data row 4 .* row of sums"),
     ],
 )
 def test_faults_are_named(read, content, words):
