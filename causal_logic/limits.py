@@ -16,6 +16,7 @@ CASES = 10_000  # the points of `over` and of the time index, in one query
 LEVELS = 10_000
 MODEL_COLUMNS = 10_000
 TABLE_CELLS = 100_000_000
+DRAWN = 30_000  # nodes and edges of one picture
 LISTING = 1_000  # a longer listing is cut, not refused
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from causal_logic import limits
 from causal_logic.errors import SourceError
 
-_OTHER_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_OTHER_ENCODINGS = ["utf_16", "utf_16_le", "cp1252"]
 
 
 def read_source(path: Path | str) -> str:
@@ -25,15 +25,20 @@ def read_as_saved(path: Path | str) -> tuple[str, str]:
     except (OSError, ValueError) as error:
         raise SourceError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
     limits.require_within(limits.SOURCE_BYTES, len(content), f"bytes in {path}")
+    if read := decoded(content):
+        return read
+    raise SourceError(f"{path} is not a text file", hint="save it as UTF-8")
+
+
+def decoded(content: bytes) -> tuple[str, str] | None:
+    """The text and the name of its encoding, or None if it is not text. A UTF-8 byte order mark is kept."""
     if b"\0" not in content:
         with suppress(UnicodeDecodeError):  # the usual case need not load the detector
             return content.decode(), "utf_8"
     import charset_normalizer
 
     best = charset_normalizer.from_bytes(content, cp_isolation=_OTHER_ENCODINGS, threshold=1).best()
-    if best is None or "\0" in str(best):
-        raise SourceError(f"{path} is not a text file", hint="save it as UTF-8")
-    return str(best), best.encoding
+    return None if best is None or "\0" in str(best) else (str(best), best.encoding)
 
 
 def clean(text: str) -> str:

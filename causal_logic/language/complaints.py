@@ -82,7 +82,9 @@ def _lone_name(name: Token, found: Token) -> str:
     near = suggest(name.text, [*DECLARATIONS, *VERBS]) if len(name.text) > 2 else ""
     if found.type == "END":
         return near or f"for a variable with no edge, write: variable {name.text}"
-    return near or "a name with a space goes in backticks" * (found.type == "WORD")
+    if found.type == "WORD" and any(arrow in found.place.text for arrow in ARROWS):
+        return "; or ".join(filter(None, ["a name with a space goes in backticks", near]))
+    return near
 
 
 def _hint(before: Sequence[Token], found: Token, expected: Collection[str], unclosed: Sequence[Token]) -> str:

@@ -8,15 +8,14 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from causal_logic.engine.context import Context
-from causal_logic.engine.model import Model, answer, parse
+from causal_logic.engine.model import Model, parse
 from causal_logic.errors import CausalLogicError, LimitError, Place, SourceError
 from causal_logic.formula.names import split_time
 from causal_logic.language.building import GraphFile, PastedGraph
 from causal_logic.language.parser import Sentence, sentences
-from causal_logic.language.parsing import diagram_of
+from causal_logic.language.parsing import diagram_of, parse_source
 from causal_logic.question.queries import Case, Query, StructuralModel
-from causal_logic.question.study import DataSource
+from causal_logic.question.statements import Data
 from causal_logic.render.terminal import result_lines
 from causal_logic.sources import clean
 
@@ -48,6 +47,11 @@ class Document:
             return parse(self.text, file=str(self.path), folder=self.path.parent)
         except CausalLogicError as error:
             return next((e for e in (error, *error.args) if isinstance(e, SourceError)), SourceError(str(error)))
+
+    @cached_property
+    def _dataless(self) -> Model:
+        statements = parse_source(self.text, str(self.path), self.path.parent)
+        return Model(None, [statement for statement in statements if not isinstance(statement, Data)])
 
     @cached_property
     def imported_names(self) -> list[str]:
@@ -88,7 +92,7 @@ class Document:
         if query.verb in _ONLY_ON_DATA:
             return f"{query.verb} needs the data: run the file"
         try:
-            result = answer(_without_data(query), Context(replace(model.study, source=DataSource())))
+            result = self._dataless.answer(_without_data(query), self._dataless.context())
         except CausalLogicError as error:
             return error.message if isinstance(error, SourceError) else str(error)
         _, *shown = result_lines(result, lambda text, _: text, width=100, full=False, brief=True)

@@ -216,7 +216,7 @@ def _option(value: Several | Mapping[Variable, float]) -> Node:
     if isinstance(value, bool):
         return Name(str(value).lower())
     if isinstance(value, Mapping):
-        return Group(tuple(_variable(key) == cost for key, cost in value.items()))
+        return Group(tuple(_variable(key) == node_of(cost) for key, cost in value.items()))
     return node_of(value) if isinstance(value, str) else _side(value)
 
 

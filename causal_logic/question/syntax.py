@@ -82,7 +82,7 @@ class Reference(Node):
     name: str
 
     def __call__(self, /, *args: Operand, **settings: Operand) -> Call:
-        return Call(self, (*map(node_of, args), *(Name(name) == value for name, value in settings.items())))
+        return Call(self, (*map(node_of, args), *(Name(name) == node_of(value) for name, value in settings.items())))
 
 
 @dataclass(frozen=True, slots=True, eq=False)
