@@ -76,9 +76,8 @@ class Model:
             failure = unmet(query, result)
         except SourceError as error:
             raise error.at(query.place) from None
-        return replace(
-            result, query=query.text, kind=query.verb, warnings=self.warnings + result.warnings, unmet=failure
-        )
+        warnings = self.warnings + result.warnings
+        return replace(result, query=query.text, kind=query.verb, warnings=warnings, unmet=failure)
 
     def query(
         self,

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from causal_logic.formula.expressions import COMPARISONS, Const, Draw, Expr, Natural, Op, Symbol, Var
 from causal_logic.formula.names import split_time
 from causal_logic.formula.notation import ADD, AND, ATOM, COMPARE, IF, MULTIPLY, NOT, OR, POWER, SUM, Notation
-from causal_logic.formula.sequences import Run, anchors, repeats, runs, time_of
+from causal_logic.formula.sequences import Run, anchors, repeats, runs, runs_in_order, time_of
 from causal_logic.formula.tree import Apply, Binding, Definition, Density, Mean, Prob, Quantile, Sum
 
 LOGIC = frozenset({*COMPARISONS, "and", "or", "not"})
@@ -21,6 +21,11 @@ Item = Binding | Expr
 
 def is_truth(node: Expr) -> bool:
     return isinstance(node, Op) and node.name in LOGIC
+
+
+def _reach(factor: Expr) -> int:
+    """A ratio and a sum reach to the end of their product, so they go last and need no brackets."""
+    return 2 if isinstance(factor, Sum) else int(isinstance(factor, Op) and factor.name == "/")
 
 
 class Printer:
@@ -81,7 +86,9 @@ class Printer:
             case Density():
                 return notation.probability(f"{self.show(node.draw)} = {self.show(node.value)}", ""), ATOM
             case Apply():
-                return self.name(node.name) + (notation.group(self.listing(node.args)) if node.args else ""), ATOM
+                return self.name(node.name) + (
+                    notation.group(self.listing(node.args, in_order=True)) if node.args else ""
+                ), ATOM
             case Quantile():
                 reached = f"{self.show(node.cdf)} {notation.signs['>=']} {notation.level(node.share)}"
                 return notation.least(self.show(node.over), reached), ATOM
@@ -118,8 +125,8 @@ class Printer:
         times = [time_of(factor) for factor in factors] if len(factors) > 2 and self._now is None else []
         folds = self._folds(factors, times) if len(set(times) - {None}) > 2 else {}
         folded = {place for places, _ in folds.values() for place in places}
-        rest = [factor for place, factor in enumerate(factors) if place not in folded]
-        open_ended = bool(folds) or isinstance(rest[-1], Sum)
+        rest = sorted((factor for place, factor in enumerate(factors) if place not in folded), key=_reach)
+        open_ended = bool(folds) or _reach(rest[-1])
         texts = [self.show(factor, MULTIPLY) for factor in rest[:-1]]
         texts += [self.show(factor, MULTIPLY if folds else SUM) for factor in rest[-1:]]
         for count, ((first, last), (_, bodies)) in enumerate(folds.items(), 1):
@@ -136,7 +143,7 @@ class Printer:
         shapes = []
         for place, time in timed:
             self._now = time
-            shapes.append((self.show(factors[place], MULTIPLY), time, place))
+            shapes.append((self.show(factors[place], SUM if _reach(factors[place]) == 1 else MULTIPLY), time, place))
         self._now = None
         return repeats(shapes)
 
@@ -145,11 +152,11 @@ class Printer:
             return [run for arg in factor.args for run in self._runs_in(arg)]
         return self._runs_of(factor.given) if isinstance(factor, Prob) else []
 
-    def listing(self, items: Sequence[Item]) -> str:
+    def listing(self, items: Sequence[Item], *, in_order: bool = False) -> str:
         if self._times_met is not None:
             return ", ".join(map(self._item, items))
         texts = []
-        for template, first, last, item in self._runs_of(items):
+        for template, first, last, item in self._runs_of(items, in_order):
             if first is None or last is None:
                 texts.append(template or self._item(item))
             else:
@@ -157,10 +164,11 @@ class Printer:
                 texts.append(template.replace(_OWN_TIME, start if start == end else self.notation.span(start, end)))
         return ", ".join(texts)
 
-    def _runs_of(self, items: Sequence[Item]) -> list[Run]:
+    def _runs_of(self, items: Sequence[Item], in_order: bool = False) -> list[Run]:
         if id(items) not in self._runs:
             known = self._templates
-            self._runs[id(items)] = runs([known.get(id(item)) or self._template(item) for item in items]), items
+            entries = [known.get(id(item)) or self._template(item) for item in items]
+            self._runs[id(items)] = runs_in_order(entries) if in_order else runs(entries), items
         return self._runs[id(items)][0]
 
     def _template(self, item: Item) -> tuple[str | None, int | None, Item]:

@@ -53,6 +53,17 @@ def runs(entries: list[tuple[str | None, int | None, Any]]) -> list[Run]:
     return alone + [(template, *stretch, None) for template in sorted(times) for stretch in stretches(times[template])]
 
 
+def runs_in_order(entries: list[tuple[str | None, int | None, Any]]) -> list[Run]:
+    """The same for a list whose order matters, such as arguments: only neighbours join."""
+    found: list[Run] = []
+    for template, time, item in entries:
+        if found and time is not None and found[-1][0] == template and found[-1][2] == time - 1:
+            found[-1] = (found[-1][0], found[-1][1], time, None)
+        else:
+            found.append((template or "", time, time, item))
+    return found
+
+
 def anchors(factors: Iterable[tuple[int, list[Run]]]) -> frozenset[tuple[str, bool, int]]:
     """The ends of runs that stay put while the factor's time moves: the 0 of `l[0..k-1]`."""
     met = {

@@ -16,7 +16,7 @@ from causal_logic.identification.explaining import proofs, witnesses
 from causal_logic.identification.setting import restricted
 from causal_logic.identification.simplest import simplest
 from causal_logic.identification.solver import Solver
-from causal_logic.identification.terms import cancelled, split_worlds
+from causal_logic.identification.terms import cancelled, split_means
 from causal_logic.question.estimands import Summary, regimes
 from causal_logic.question.study import Assumption, Study
 from causal_logic.question.worlds import nested_in
@@ -59,7 +59,7 @@ class _Identifier:
         self.solver = Solver(study, estimand, request)
 
     def answer(self) -> Identification:
-        terms = split_worlds(self.estimand)
+        terms = split_means(self.estimand)
         attempts = self._attempts(terms, 0)
         if _failed(attempts) and self.request.method != "iv":
             simpler = cancelled(terms, partial(simplest, self.study))
@@ -107,10 +107,10 @@ class _Identifier:
         elif two_levels:
             identity = rewriting.by_complement(summary, attempt.clash, two_levels)
         else:
-            identity = rewriting.by_monotonicity(self.study, summary)
+            identity = rewriting.by_monotonicity(self.study, summary, attempt.clash)
         if identity is None:
             return attempt
-        terms = cancelled(split_worlds(identity.estimand), partial(simplest, self.study))
+        terms = cancelled(identity.estimand, partial(simplest, self.study))
         found = self._combined(terms, terms, self._attempts(terms, depth + 1))
         if isinstance(found, Solution):
             return Solution(found.expr, "general", partial(proofs.of_rewrite, summary, identity, terms, found.explain))

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from causal_logic.formula.expressions import Const, Expr, Natural, Op, Var, rewrite
+from causal_logic.formula.expressions import Const, Expr, Natural, Op, Var, rewrite, substitute
 from causal_logic.formula.tree import product
 from causal_logic.identification.criteria.instruments import setting_of
 from causal_logic.identification.simplest import folded
 from causal_logic.identification.writing.assembly import conjuncts
 from causal_logic.question.estimands import Counterfactual, Summary, regimes
 from causal_logic.question.regimes import Regime, Rule
-from causal_logic.question.study import Assumption, Study
+from causal_logic.question.study import Study
 from causal_logic.question.worlds import leaves, place_of
 
 
@@ -53,22 +53,31 @@ def _with_natural(summary: Summary, regime: Regime, treatment: str, level: Const
     return _mean([of, Op("=", (Counterfactual(treatment, settled), level))])
 
 
-def by_monotonicity(study: Study, summary: Summary) -> Rewrite | None:
+def by_monotonicity(study: Study, summary: Summary, cause: str) -> Rewrite | None:
     """Where a cause never lowers a binary effect, the joint law of two of its counterfactuals follows from each."""
-    found = {leaf: setting_of(leaf) for leaf in leaves(summary.of)}
-    crossed = [(setting[2].value, leaf) for leaf, setting in found.items() if setting and isinstance(setting[2], Const)]
-    names = {setting[:2] for setting in found.values() if setting}
-    if len(crossed) != 2 or len(names) != 1 or any(isinstance(level, str) for level, _ in crossed):
-        return None
-    ((effect, cause),), ((_, low), (_, high)) = names, sorted(crossed, key=lambda pair: float(pair[0]))
-    if Assumption("monotone", cause, effect) not in study.assumptions or set(study.levels.get(effect, ())) != {0, 1}:
-        return None
-    never, helped, always = (folded(summary.of, {low: Const(a), high: Const(b)}) for a, b in ((0, 0), (0, 1), (1, 1)))
-    terms = [never, product([Op("-", (helped, never)), high]), product([Op("-", (always, helped)), low])]
-    means = [folded(term, {}) for term in terms]
-    text = f"{cause} never lowers {effect}"
-    return Rewrite(Summary("E", Op("+", tuple(means)), summary.given), f"As {text}", f"Monotonicity: {text}.")
+    parts = conjuncts(summary.of)
+    taken = [part.args[1] for part in parts if isinstance(part, Op) and part.name == "=" and part.args[0] == Var(cause)]
+    for effect in (each.effect for each in study.assumptions if (each.kind, each.cause) == ("monotone", cause)):
+        consistent = {Var(effect): Counterfactual(effect, Regime((Rule(cause, level),))) for level in taken}
+        of = substitute(summary.of, {**consistent})
+        ordered = sorted(
+            (setting[2].value, leaf)
+            for leaf in set(leaves(of))
+            if (setting := setting_of(leaf)) and setting[:2] == (effect, cause) and isinstance(setting[2], Const)
+        )
+        if len(ordered) == 2 and not isinstance(ordered[0][0], str) and set(study.levels.get(effect, ())) == {0, 1}:
+            (_, low), (_, high) = ordered
+            never, helped, always = (folded(of, {low: Const(a), high: Const(b)}) for a, b in ((0, 0), (0, 1), (1, 1)))
+            total = Op("-", (_sum((never,), (helped, high), (always, low)), _sum((never, high), (helped, low))))
+            text = f"{cause} never lowers {effect}"
+            return Rewrite(total, f"As {text}", f"Monotonicity: {text}.")
+    return None
 
 
 def _mean(parts: list[Expr]) -> Expr:
     return Summary("E", product(parts)) if parts else Const(1)
+
+
+def _sum(*products: tuple[Expr, ...]) -> Expr:
+    kept = [[part for part in parts if part != Const(1)] for parts in products if Const(0) not in parts]
+    return Op("+", (Const(0), *map(_mean, kept)))

@@ -13,7 +13,9 @@ from causal_logic.identification.criteria.backdoor import find_backdoor
 from causal_logic.identification.criteria.instruments import Contrast, find_instrument
 from causal_logic.identification.criteria.mediation import find_front_door, find_mediation
 from causal_logic.identification.criteria.sequential import find_sequences
-from causal_logic.identification.explaining import proofs, witnesses
+from causal_logic.identification.explaining import witnesses
+from causal_logic.identification.explaining.formulas import of_general, of_instrument, of_mediated
+from causal_logic.identification.explaining.sequences import of_sequence
 from causal_logic.identification.general import Factored, factorise
 from causal_logic.identification.kernels import Algebra
 from causal_logic.identification.recovery import Recovery, Unrecoverable, recording_steps, spares
@@ -48,7 +50,7 @@ class Solver:
             return route
         algebra = Algebra(self.setting.bits)
         formula = iv_formula(self.setting, self.writer, route)
-        solution = Solution(formula, "iv", partial(proofs.of_instrument, self.setting, route, algebra), route)
+        solution = Solution(formula, "iv", partial(of_instrument, self.setting, route, algebra), route)
         return self._recovered(solution, Recovery(self.setting, algebra), len(self.writer.definitions))
 
     def _variance(self, summary: Summary) -> Solution | Failure:
@@ -126,7 +128,7 @@ class Solver:
         algebra, start = Algebra(setting.bits, merging=False), len(writer.definitions)
         if isinstance(route, Mediated):
             name = "frontdoor" if route.for_outcome is None else "gformula"
-            explain = partial(proofs.of_mediated, setting, route, algebra)
+            explain = partial(of_mediated, setting, route, algebra)
             solution = Solution(mediated_formula(setting, writer, algebra, route), name, explain, route)
             return self._recovered(solution, Recovery(setting, algebra), start)
         at_once = all(step.rule.is_fixed for step in route.steps) and not any(s.covariates for s in route.steps[1:])
@@ -144,7 +146,7 @@ class Solver:
         if expr is None:
             return refusal("The doubly robust form covers a natural value only at its own step. Use gformula or ipw.")
         name = method or ("backdoor" if at_once else "gformula")
-        solution = Solution(expr, name, partial(proofs.of_sequence, setting, summary, route, algebra, name), route)
+        solution = Solution(expr, name, partial(of_sequence, setting, summary, route, algebra, name), route)
         handled = setting.bits.mask([step.rule.treatment for step in route.steps]) if setting.loss else 0
         return self._recovered(solution, Recovery(setting, algebra, handled, spared=spared), start)
 
@@ -155,7 +157,7 @@ class Solver:
         if not isinstance(found, Factored):
             return witnesses.failure(setting, summary, found)
         expr = conditional_mean(self.writer, algebra, found.groups, found.outcome, found.conditions)
-        solution = Solution(expr, "general", partial(proofs.of_general, setting, summary, found, algebra))
+        solution = Solution(expr, "general", partial(of_general, setting, summary, found, algebra))
         return self._recovered(solution, Recovery(setting, algebra), start)
 
     def _recovered(self, solution: Solution, recovery: Recovery, start: int) -> Solution | Failure:

@@ -13,23 +13,23 @@ from causal_logic.question.worlds import leaves, place_of
 _UNIT = Const(1)
 
 
-def split_worlds(estimand: Expr) -> Expr:
-    """E[Y(1) - Y(0) | c] becomes E[Y(1) | c] - E[Y(0) | c]."""
+def split_means(estimand: Expr, *, always: bool = False) -> Expr:
+    """E[Y(1) - Y(0) | c] becomes E[Y(1) | c] - E[Y(0) | c]. A mean in one world is split only with `always`."""
     if not isinstance(estimand, Summary):
-        return estimand.map(split_worlds)
+        return estimand.map(lambda part: split_means(part, always=always))
     of = estimand.of
-    if estimand.kind != "E" or not isinstance(of, Op) or not _spans_worlds(of):
+    if estimand.kind != "E" or not isinstance(of, Op) or not (always or _spans_worlds(of)):
         return estimand
 
     def mean(part: Expr) -> Expr:
-        return split_worlds(Summary("E", part, estimand.given)) if leaves(part) else part
+        return split_means(Summary("E", part, estimand.given), always=always) if leaves(part) else part
 
     varying = [arg for arg in of.args if leaves(arg)]
     scaled = len(varying) == 1 and (of.name == "*" or (of.name == "/" and varying[0] is of.args[0]))
     if of.name in ("+", "-", "neg", "mean") or scaled:
         return of.map(mean)
     for place, arg in enumerate(of.args if of.name == "*" else of.args[:1] if of.name == "/" else ()):
-        if isinstance(arg, Op) and arg.name in ("+", "-") and _spans_worlds(arg):
+        if isinstance(arg, Op) and arg.name in ("+", "-", "neg") and _spans_worlds(arg):
             before, after = of.args[:place], of.args[place + 1 :]
             return Op(arg.name, tuple(mean(Op(of.name, (*before, part, *after))) for part in arg.args))
     return estimand
@@ -62,7 +62,7 @@ def cancelled(estimand: Expr, simplest: Callable[[Summary], Expr]) -> Expr:
                     term = _UNIT
                 weights[term] = weights.get(term, 0) + weight
 
-    collect(estimand, 1)
+    collect(split_means(estimand, always=True), 1)
     total: Expr | None = None
     for term, weight in sorted(weights.items(), key=lambda pair: pair[1] < 0):
         if abs(weight) > 1e-12:

@@ -17,7 +17,7 @@ class World:
     """Each treatment is split: its natural value keeps the arrows in, and its assigned value takes those out."""
 
     def __init__(self, bits: Bits, rules: Iterable[Rule]) -> None:
-        self.bits, self.treated = bits, 0
+        self.bits, self.treated, self.read_by_rules = bits, 0, 0
         self.rules: dict[int, Rule] = {}
         self.reads: dict[int, tuple[int, int]] = {}  # the assigned and the natural values that a rule reads
         for rule in rules:
@@ -27,6 +27,7 @@ class World:
             if not rule.is_fixed:
                 inputs = bits.mask(rule.inputs)
                 self.reads[treatment] = inputs & self.treated, inputs & ~self.treated | bits.mask(rule.natural_inputs)
+                self.read_by_rules |= inputs & self.treated
 
     def causes(self, wanted: int, known: int = 0) -> tuple[int, int]:
         """The natural values and the assigned ones that `wanted` depends on. `known` is not walked again."""

@@ -62,7 +62,7 @@ class Scene:
         return self._assigned[world, treatment]
 
     def _follow(self, world: World, treatment: int, rule: Rule) -> Value:
-        reads, draws, chained = 0, dict[Symbol, Expr](), False
+        reads, draws, chained = 0, dict[Symbol, Expr](), bool(world.read_by_rules >> treatment & 1)
 
         def put_in(node: Expr) -> Expr | None:
             nonlocal reads, chained
@@ -70,7 +70,7 @@ class Scene:
                 return None
             read = self.bits.index[node.variable if isinstance(node, Counterfactual) else node.name]
             value = self.assigned(world, read) if isinstance(node, Var) and read in world.rules else None
-            chained |= value is not None and not isinstance(value.expr, Const | Symbol)
+            chained |= value is not None and not world.rules[read].is_fixed
             chained |= isinstance(node, Var) and split_time(node.name)[1] not in (None, split_time(rule.treatment)[1])
             reads |= value.reads if value else 1 << read
             draws.update(value.draws if value else {})
@@ -83,7 +83,7 @@ class Scene:
             chance = Density(expr, symbol) if isinstance(expr, Draw) else Op("=", (symbol, expr))
             chosen = isinstance(expr, Draw) << len(self.bits.names) + treatment
             return Value(symbol, reads | chosen, draws | {symbol: chance})
-        if chained and expr.parts():  # named, so that a chain of rules is written once
+        if world.read_by_rules >> treatment & 1 and expr.parts():  # named, so that a chain of rules is written once
             time = split_time(rule.treatment)[1]
             expr = self.writer.define("g" if time is None else timed("g", time), expr)
         return Value(expr, reads, draws)

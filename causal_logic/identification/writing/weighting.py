@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from causal_logic.formula.expressions import Draw, Expr, Natural, Op, Symbol, Var, rewrite, substitute, variables
 from causal_logic.formula.names import split_time, timed
-from causal_logic.formula.tree import ONE, Binding, Bindings, Density, Mean, Prob, product, ratio, total
+from causal_logic.formula.tree import ONE, Binding, Density, Mean, Prob, product, ratio, total
 from causal_logic.identification.kernels import Algebra
 from causal_logic.identification.routes import Sequence
 from causal_logic.identification.setting import Setting
@@ -20,115 +20,107 @@ class Weighting:
     """Writes means over the units as they were observed, in which a `Var` is a unit's own value."""
 
     def __init__(self, setting: Setting, writer: Writer, algebra: Algebra, route: Sequence, *, reduce: bool) -> None:
-        self.setting, self.writer, self.algebra, self.route, self.reduce = setting, writer, algebra, route, reduce
-        bits, self.rules = setting.bits, [step.rule for step in route.steps]
-        self.treatments = {rule.treatment for rule in self.rules}
-        baseline = set(route.history(0)) if route.steps else set(variables(*route.conditions))
+        bits, self.writer, self.route = setting.bits, writer, route
+        self.rules = {step.rule.treatment: step.rule for step in route.steps}
+        self.fixed = {name: rule.value for name, rule in self.rules.items() if rule.is_fixed}
+        # A condition at baseline names a stratum, and one on a treatment its natural value. Others are indicators.
+        baseline = set(route.history(0) if route.steps else variables(*route.conditions))
         statements = conjuncts(*route.conditions)
-        known, rest = pin(bits, [each for each in statements if set(variables(each)) <= baseline], {})
-        self.stratum = tuple(Binding(bits.names[node], value) for node, value in known.items())
-        self.conditions = rest + [each for each in statements if not set(variables(each)) <= baseline]
-        self.own = {rule.treatment: Binding(rule.treatment, rule.value) for rule in self.rules if rule.is_fixed}
-        self._observed = {name: Binding(name, Var(name)) for name in route.history(len(self.rules))} | self.own
-        self.pasts, past = [], 0
+        early = [each for each in statements if set(variables(each)) <= baseline.union(self.rules)]
+        pinned, rest = pin(bits, early, {})
+        known = {bits.names[node]: value for node, value in pinned.items()}
+        self.stratum = tuple(Binding(name, value) for name, value in known.items() if name in baseline)
+        self.natural = {name: value for name, value in known.items() if name in self.rules}
+        self.conditions = rest + [each for each in statements if each not in early]
+        seen = {name: Binding(name, self.fixed.get(name) or Var(name)) for name in route.history(len(route.steps))}
+        self.given, past = {}, 0
         for step in route.steps:
-            self.pasts.append(past := past | bits.mask(step.covariates))
-            past |= bits.mask(step.rule.treatment)
+            own, past = bits.mask(step.rule.treatment), past | bits.mask(step.covariates)
+            causes = recorded(setting, algebra, own, past, reduce).scope ^ own
+            self.given[step.rule.treatment] = tuple([seen[name] for name in bits.names_of(causes)])
+            past |= own
 
     def inverse_weighted(self, *, normalize: bool) -> Expr:
         """Each unit counts by the regime's chance of its treatments over their chance as observed."""
-        asked = variables(self.route.outcome, *self.conditions)
-        read_later = [name for rule in self.rules for name in rule.natural_inputs if name != rule.treatment]
-        natural = {name: self.writer.symbol(name) for name in (*asked, *read_later) if name in self.treatments}
-        weights = [self._weight(place, natural) for place in range(len(self.rules))]
+        summed = {name: self.writer.symbol(name) for name in self._read_later() if name not in self.natural}
+        natural: dict[str, Expr] = {**self.natural, **summed}
+        weights = [self._weight(rule, natural) for rule in self.rules.values()]
 
         def mean(*parts: Expr) -> Expr:
-            values: dict[Expr, Expr] = {Var(name): symbol for name, symbol in natural.items()}
+            values: dict[Expr, Expr] = {Var(name): value for name, value in natural.items()}
             body = product([*weights, *(substitute(part, values) for part in parts)])
-            return ONE if body is ONE else Mean(total(natural.values(), body), self.stratum)
+            return ONE if body is ONE else Mean(total(summed.values(), body), self.stratum)
 
         top = mean(self.route.outcome, *self.conditions)
-        return ratio(top, mean(*self.conditions)) if normalize or self.conditions else top
+        return ratio(top, mean(*self.conditions)) if normalize or self.conditions or self.natural else top
 
     def doubly_robust(self) -> Expr | None:
         """Right if either the weights or the regressions are. None where a natural value is read after its step."""
-        own_step = [each for each in self.conditions if self.treatments.intersection(variables(each))]
-        late = [
-            name for rule in self.rules for name in rule.natural_inputs if name in self.treatments - {rule.treatment}
-        ]
-        if (
-            late
-            or self.treatments.intersection(variables(self.route.outcome))
-            or any(len(variables(c)) > 1 for c in own_step)
-        ):
+        if self._read_later():
             return None
-        rest = [each for each in self.conditions if each not in own_step]
-        top = self._corrected(product([self.route.outcome, *rest]), own_step)
-        return ratio(top, self._corrected(product(rest), own_step)) if self.conditions else top
+        top = self._corrected(product([self.route.outcome, *self.conditions]))
+        return ratio(top, self._corrected(product(self.conditions))) if self.conditions or self.natural else top
 
-    def _corrected(self, outcome: Expr, own_step: list[Expr]) -> Expr:
+    def _read_later(self) -> list[str]:
+        """The treatments whose natural value the question or another treatment's rule reads."""
+        read = [name for rule in self.rules.values() for name in rule.natural_inputs if name != rule.treatment]
+        return [name for name in (*variables(self.route.outcome, *self.conditions), *read) if name in self.rules]
+
+    def _corrected(self, outcome: Expr) -> Expr:
         """From the last step back: the regression's prediction under the rule, plus the weighted residual."""
         predicted = corrected = outcome
-        for place, rule in reversed(list(enumerate(self.rules))):
-            treatment, history = rule.treatment, self.route.history(place)
-            tests = [each for each in own_step if variables(each) == (treatment,)]
-            levels: dict[Expr, Expr] = {Var(name): self._level(name) for name in (*history, treatment)}
-            given = tuple(Binding(name, self._level(name)) for name in (*history, treatment))
-            regression = self.writer.define(self._name("m", rule), Mean(substitute(predicted, levels), given))
-            observed = substitute(regression, {level: v for v, level in levels.items() if self._is_open(v)})
-            predicted = product([*tests, self._under(rule, observed)])
-            residual = Op("-", (corrected, observed))
-            corrected = Op("+", (predicted, product([self._weight(place, {}, tests), residual])))
+        for place, (treatment, rule) in reversed(list(enumerate(self.rules.items()))):
+            asked = [Op("=", (Var(treatment), self.natural[treatment]))] if treatment in self.natural else []
+            if corrected is ONE:
+                predicted = corrected = product(asked)
+                continue
+            names = (*self.route.history(place), treatment)
+            regression = self._regression(self._name("m", place, treatment), predicted, names)
+            predicted = product([*asked, self._under(rule, regression)])
+            residual = product([self._weight(rule, self.natural), Op("-", (corrected, regression))])
+            corrected = Op("+", (predicted, residual))
             if place and len(self.rules) > 2:  # named, so that the formula does not nest once for each step
-                symbols: dict[Expr, Expr] = {Var(name): self.writer.symbol(name, 1) for name in variables(corrected)}
-                named = self.writer.define(self._name("r", rule), substitute(corrected, symbols))
-                corrected = substitute(named, {symbol: variable for variable, symbol in symbols.items()})
+                corrected = self._function(self._name("r", place, treatment), corrected, variables(corrected), 1)
         return Mean(corrected, self.stratum)
 
-    def _level(self, name: str) -> Expr:
-        return self.own[name].value if name in self.own else self.writer.symbol(name)
+    def _regression(self, name: str, of: Expr, history: tuple[str, ...]) -> Expr:
+        given = tuple(Binding(each, self.fixed.get(each) or Var(each)) for each in history)
+        of = substitute(of, {Var(each): self.fixed[each] for each in history if each in self.fixed})
+        return self._function(name, Mean(of, given), tuple(each for each in history if each not in self.fixed), 0)
 
-    def _is_open(self, variable: Expr) -> bool:
-        return isinstance(variable, Var) and variable.name not in self.own
+    def _function(self, name: str, body: Expr, names: tuple[str, ...], copy: int) -> Expr:
+        """Define `body` as a function of these variables, and apply it to the unit's own values."""
+        symbols: dict[Expr, Expr] = {Var(each): self.writer.symbol(each, copy) for each in names}
+        defined = self.writer.define(name, substitute(body, symbols))
+        return substitute(defined, {symbol: variable for variable, symbol in symbols.items()})
 
-    def _name(self, stem: str, rule: Rule) -> str:
-        time = split_time(rule.treatment)[1]
-        return (
-            stem if len(self.rules) == 1 else f"{stem}{self.rules.index(rule)}" if time is None else timed(stem, time)
-        )
+    def _name(self, stem: str, place: int, treatment: str) -> str:
+        time = split_time(treatment)[1]
+        return stem if len(self.rules) == 1 else f"{stem}{place}" if time is None else timed(stem, time)
 
     def _under(self, rule: Rule, regression: Expr) -> Expr:
         """A regression at the treatment that the rule assigns."""
         value, own = self._assigned(rule, {}), Var(rule.treatment)
         if not isinstance(value, Draw):
             return substitute(regression, {own: value})
-        level = Symbol(self.writer.symbol(rule.treatment, 2).name, rule.treatment, value.levels or None)
+        level = Symbol(self.writer.symbol(rule.treatment).name, rule.treatment, value.levels or None)
         return total([level], product([Density(value, level), substitute(regression, {own: level})]))
 
     def _assigned(self, rule: Rule, natural: Mapping[str, Expr]) -> Expr:
         def put_in(node: Expr) -> Expr | None:
             if isinstance(node, Natural):
                 return natural.get(node.name) or Var(node.name)
-            return self.own[node.name].value if isinstance(node, Var) and node.name in self.own else None
+            return self.fixed.get(node.name) if isinstance(node, Var) else None
 
         return rewrite(rule.value, put_in)
 
-    def _weight(self, place: int, natural: Mapping[str, Symbol], tests: list[Expr] | None = None) -> Expr:
-        """One step's weight. The natural values in `natural` are summed by the caller, and any other here."""
-        rule, bits = self.rules[place], self.setting.bits
-        treatment = rule.treatment
-        factor = recorded(self.setting, self.algebra, bits.mask(treatment), self.pasts[place], self.reduce)
-        given = self._bindings(bits.names_of(factor.scope ^ factor.head))
-        local = treatment not in natural and bool(tests or treatment in rule.natural_inputs)
-        natural = {**natural, treatment: self.writer.symbol(treatment, 2)} if local else natural
+    def _weight(self, rule: Rule, natural: Mapping[str, Expr]) -> Expr:
+        """One step's weight. Its own natural value is summed here, unless `natural` gives it."""
+        treatment, given = rule.treatment, self.given[rule.treatment]
+        summed = [self.writer.symbol(treatment)] if treatment in set(rule.natural_inputs).difference(natural) else []
+        natural = {**natural, treatment: summed[0]} if summed else natural
         value = self._assigned(rule, natural)
         parts = [Density(value, Var(treatment)) if isinstance(value, Draw) else Op("=", (Var(treatment), value))]
-        if treatment in natural:
-            parts += [substitute(test, {Var(treatment): natural[treatment]}) for test in tests or ()]
-            parts.append(Prob((Binding(treatment, natural[treatment]),), given))
-        chance = total([natural[treatment]] if local else [], product(parts))
-        taken = Var(treatment) if isinstance(value, Draw) or rule.natural_inputs else value
-        return ratio(chance, Prob((Binding(treatment, taken),), given))
-
-    def _bindings(self, names: tuple[str, ...]) -> Bindings:
-        return tuple([self._observed[name] for name in names])
+        parts += [Prob((Binding(treatment, natural[treatment]),), given)] if treatment in natural else []
+        taken = Var(treatment) if isinstance(value, Draw) or summed else value
+        return ratio(total(summed, product(parts)), Prob((Binding(treatment, taken),), given))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from causal_logic.formula.expressions import Expr, Symbol
 from causal_logic.formula.formula import Formula
-from causal_logic.formula.names import primed
+from causal_logic.formula.names import primed, split_time
 from causal_logic.formula.tree import Apply, Definition, free_symbols
 from causal_logic.question.estimands import symbols
 from causal_logic.question.study import Study
@@ -34,10 +34,16 @@ class Writer:
 
     def define(self, stem: str, body: Expr) -> Apply:
         """Name a part, as a function of its free symbols."""
-        definition = Definition(self.name(stem), tuple(free_symbols(body)), body)
+        parameters = sorted(free_symbols(body), key=lambda symbol: _by_series(symbol.name))
+        definition = Definition(self.name(stem), tuple(parameters), body)
         self.definitions.append(definition)
         return Apply(definition.name, definition.parameters)
 
     def formula(self, body: Expr) -> Formula:
         index = self.study.timeline.index if self.study.timeline else "k"
         return Formula(body, tuple(self.definitions), tuple(self.idle), self.study.levels, index)
+
+
+def _by_series(name: str) -> tuple[str, int]:
+    series, time = split_time(name)
+    return series, time or 0

@@ -1,0 +1,102 @@
+"""The proofs of the front door, the mediation formula, an instrument and the general algorithm."""
+
+from __future__ import annotations
+
+from causal_logic.formula.expressions import variables
+from causal_logic.formula.names import spell_variable
+from causal_logic.identification.answer import Explanation, ProofStep
+from causal_logic.identification.explaining.proofs import CONSISTENCY, CROSS_WORLD, bar, finished, separation
+from causal_logic.identification.general import Factored
+from causal_logic.identification.kernels import Algebra
+from causal_logic.identification.routes import Instrumented, Mediated
+from causal_logic.identification.setting import Setting
+from causal_logic.question.estimands import Summary
+from causal_logic.question.text import QuestionPrinter, describe_names
+
+# For each assumption on an instrument: how it is stated, and how it gives the ratio.
+_INSTRUMENT = {
+    "monotone": (
+        "Monotonicity: {z} never lowers {a}, so there are no defiers. {a} has just the two levels compared.",
+        "Only compliers differ between the arms. The difference in {a} is their share, and the difference in {y} is "
+        "that share times their effect. Dividing gives the formula.",
+    ),
+    "constant": (
+        "Constant effect: each unit of {a} adds the same amount β to {y} for everyone.",
+        "So {y} - β {a} does not covary with {z}{given}. Solving for β gives the ratio.",
+    ),
+    "unmodified": (
+        "No effect modification: among the treated, the effect of {a} is the same at each level of {z}. {a} is 0 or 1.",
+        "Taking that effect β from the treated leaves {y}({a}=0), whose mean does not vary with {z}{given}. "
+        "Solving for β gives the ratio.",
+    ),
+}
+
+
+def of_mediated(setting: Setting, route: Mediated, algebra: Algebra) -> Explanation:
+    x, mediators, w = (route.treatment,), route.mediators, route.covariates
+    y = tuple(name for name in variables(route.outcome) if name not in w)
+    a, m, outcome, covariates = map(describe_names, (x, mediators, y, w))
+    given = covariates and f" given {covariates}"
+    text = f"No back-door path from {a} to {m} is open{given}, so the law of {m} in each arm is the effect of {a}."
+    steps = [separation("separation", text, x, mediators, w, cut=x)]
+    assumptions = [CONSISTENCY, f"Positivity: P({a}, {m}{bar(covariates)}) > 0 wherever the formula reaches."]
+    if route.for_outcome is None:
+        text = f"Every causal path from {a} to {outcome} runs through {m}."
+        steps.insert(0, ProofStep("interception", text, {"left": x, "right": y, "through": mediators}))
+        text = f"Adjusting for {describe_names((*x, *w))} closes every back-door path from {m} to {outcome}."
+        steps.append(separation("separation", text, mediators, y, (*x, *w), cut=mediators))
+        steps.append(ProofStep("frontdoor", "Chaining the two effects gives the front-door formula."))
+        return finished(setting, algebra, assumptions, steps)
+    text = f"With {a} and {m} set, {outcome} is separated from their natural values{given}: its regression is causal."
+    steps.append(separation("separation", text, (*x, *mediators), y, w, cut=(*x, *mediators)))
+    text = (
+        f"The same separation holds across worlds, so {m} under one level of {a} can be combined with {outcome} "
+        "under another. That is the mediation formula."
+    )
+    return finished(setting, algebra, [CROSS_WORLD, *assumptions], [*steps, ProofStep("cross-world", text)])
+
+
+def of_instrument(setting: Setting, route: Instrumented, algebra: Algebra) -> Explanation:
+    z, a, y = map(spell_variable, (route.instrument, route.treatment, route.outcome))
+    own, x, w = (route.instrument,), (route.treatment,), route.covariates
+    given = f" given {describe_names(w)}" if w else ""
+    excluded = f"In the SWIG for {a}, {z} is separated from {y}({a}){given}. So {z} is an instrument."
+    steps = [
+        separation("connection", f"{z} is connected to {a}{given}, and {a} does not cause it.", own, x, w),
+        separation("separation", excluded, own, (route.outcome,), w, cut=x),
+    ]
+    if route.assumption.kind == "monotone":
+        text = f"In the SWIG for {z} and {a}, {z} is separated from {a}({z}) too{given}, so its arms are comparable."
+        steps.append(separation("separation", text, own, (*x, route.outcome), w, cut=(*own, *x)))
+    stated, conclusion = (text.format(z=z, a=a, y=y, given=given) for text in _INSTRUMENT[route.assumption.kind])
+    relevance = f"Relevance: {z} varies{given} and does move {a}, so that the denominator is not zero."
+    return finished(setting, algebra, [stated, relevance, CONSISTENCY], [*steps, ProofStep("iv", conclusion)])
+
+
+def of_general(setting: Setting, summary: Summary, found: Factored, algebra: Algebra) -> Explanation:
+    names, printer = setting.bits.names_of, QuestionPrinter()
+
+    def braced(mask: int) -> str:
+        return f"{{{printer.names(names(mask))}}}"
+
+    text = (
+        "Under the intervention the answer depends on these districts, no two of which share a hidden cause: "
+        f"{', '.join(map(braced, found.districts)) or 'none'}. So their joint law is the product of their kernels, "
+        "each the law of one district with all else held fixed."
+    )
+    text += f" The factors of {braced(found.cancelled)} cancel from the conditional." if found.cancelled else ""
+    facts = {"districts": tuple(map(names, found.districts)), "cancelled": names(found.cancelled)}
+    steps = [ProofStep("districts", text, facts)]
+    for district, sets in algebra.recursions:
+        text = (
+            f"{braced(sets[0])} is a district among its own ancestors, so its kernel is the product of each "
+            "member's observed probability given its past."
+        )
+        for needed, smaller in zip(sets[1::2], sets[2::2], strict=True):
+            text += f" Within it only {braced(needed)} leads to {braced(district)}: sum out the rest"
+            text += "." if smaller == needed else f", then condition to keep the district {braced(smaller)}."
+        steps.append(ProofStep("kernel", text, {"district": names(district), "sets": tuple(map(names, sets))}))
+    steps.append(ProofStep("sum", "Multiply the kernels at the assigned values, and sum out what is not asked for."))
+    positivity = "Positivity: each event that the formula conditions on has a positive probability where it is reached."
+    crossing = [CROSS_WORLD] if setting.target(summary) is None else []
+    return finished(setting, algebra, [*crossing, CONSISTENCY, positivity], steps)
