@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from causal_logic.engine.context import Context
-from causal_logic.engine.signature import Kind, between, one_of, whole
+from causal_logic.engine.signature import VARIABLES, Kind, between, one_of, whole
 from causal_logic.errors import SourceError, suggest
 from causal_logic.formula.names import split_time
 from causal_logic.question.queries import Query
@@ -32,6 +32,7 @@ OPTIONS = {
     "strata": one_of("checked", "bridged"),
     "ends": one_of("declared", "independent"),
     "folds": whole(5, 1),
+    "modifiers": VARIABLES,
 }
 MOST_RESAMPLES = 1_000_000
 
@@ -47,6 +48,8 @@ def prepared(query: Query, context: Context, method: str) -> tuple[Scope, Plan]:
     resamples = given["resamples"] or (None if simulates else given["draws"]) or 1000
     limits.require_within(MOST_RESAMPLES, resamples, "bootstrap draws", query.place)
     _check_learners(context)
+    if given["modifiers"] and method != "gestimation":
+        raise SourceError("modifiers is an option of gestimation", query.places.get("modifiers"))
     se = "bootstrap" if "interval" in query.options and "se" not in query.options else given["se"]
     if context.learners and not robust and method != "plugin" and se == "sandwich":
         if "se" in query.options:
@@ -62,6 +65,7 @@ def prepared(query: Query, context: Context, method: str) -> tuple[Scope, Plan]:
         bridge=given["strata"] == "bridged",
         independent_ends=given["ends"] == "independent",
         draws=(simulates and given["draws"]) or Choices.draws,
+        modifiers=given["modifiers"],
         seed=given["seed"],
         folds=given["folds"] if robust else 1,
         learners=context.learners,

@@ -18,7 +18,7 @@ from causal_logic.formula.names import split_time
 from causal_logic.identification.answer import Identification
 from causal_logic.identification.criteria.lines import blame
 from causal_logic.identification.identify import identify
-from causal_logic.identification.routes import Mediated, Route, Sequence
+from causal_logic.identification.routes import Instrumented, Mediated, Route, Sequence
 from causal_logic.question.study import Study
 from causal_logic.question.text import describe_names
 
@@ -29,6 +29,10 @@ def identify_for(study: Study, estimand: Expr, method: str | None, adjusting: tu
     """Identify the estimand as the estimator `method` needs it. With no method, by the simplest route."""
     wanted = None if method in (None, "plugin") else "iv" if method == "iv" else "gformula"
     answer = identify(study, estimand, method=wanted, adjusting=adjusting, efficient=method != "plugin")
+    if answer.status == "criterion fails" and method in ("gformula", "ipw", "aipw"):
+        front_door = identify(study, estimand, adjusting=adjusting)
+        if any(isinstance(route, Mediated) for route in front_door.routes.values()):
+            answer, wanted = front_door, None
     uses = [use for route in answer.routes.values() for use in _uses(study, route, method)]
     if uses and adjusting is None:
         for chosen in (uses, [use for use in uses if use.is_fitted_by(method)]):
@@ -80,7 +84,7 @@ class Use:
     def fault(self) -> SourceError | None:
         """Why the line alone is no valid model."""
         route, omitted, harmful = self.route, self.lacking, list[str]()
-        if not omitted and self.held.issubset(self.history):
+        if isinstance(route, Instrumented) or (not omitted and self.held.issubset(self.history)):
             return None
         if isinstance(route, Mediated):
             affected = self.study.graph.descendants(route.treatment)
@@ -113,7 +117,9 @@ def _uses(study: Study, route: Route, method: str | None) -> Iterator[Use]:
         order = (*route.covariates, route.treatment, *route.mediators, *variables(route.outcome))
         later = list(enumerate(order))[len(route.covariates) :]
         places = [(name, order[:position], 0 if name == route.treatment else None) for position, name in later]
-    elif isinstance(route, Sequence) and route.steps:
+    elif isinstance(route, Instrumented):  # the three lines together give the covariates' terms
+        places = [(name, (), None) for name in (route.instrument, route.treatment, route.outcome)]
+    elif route.steps:
         order = route.history(len(route.steps))
         steps = {step.rule.treatment: position for position, step in enumerate(route.steps)}
         simulated = order[len(route.steps[0].covariates) :] if method == "montecarlo" else ()
@@ -132,6 +138,8 @@ def _covariates(study: Study, routes: Iterable[Route], uses: Iterable[Use]) -> t
             names -= {step.rule.treatment for step in (*route.steps, *route.recovery)}
         elif isinstance(route, Mediated):
             names -= {route.treatment, *route.mediators}
+        else:
+            names -= {route.instrument, route.treatment}
     return tuple(name for name in study.graph.order if name in names)
 
 

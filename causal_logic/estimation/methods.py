@@ -7,9 +7,12 @@ from causal_logic.estimation.models.scope import Scope
 from causal_logic.estimation.plugin.nodes import Plugged
 from causal_logic.estimation.sequential.course import Unsuited
 from causal_logic.estimation.sequential.estimators import estimate_summary
+from causal_logic.estimation.structural.gestimation import gestimated
+from causal_logic.estimation.structural.instruments import check_levels, instrumented
+from causal_logic.estimation.structural.mediation import mediated
 from causal_logic.formula.expressions import Expr, Op, rewrite
 from causal_logic.identification.answer import Identification
-from causal_logic.identification.routes import Instrumented, Route, Sequence
+from causal_logic.identification.routes import Instrumented, Mediated, Route
 from causal_logic.question.estimands import Summary, regimes, summaries
 from causal_logic.question.text import describe, describe_regime
 
@@ -17,6 +20,9 @@ from causal_logic.question.text import describe, describe_regime
 def estimator(scope: Scope, answer: Identification, method: str) -> Quantity:
     """The whole estimand. Its terms share their fits with each other and with all else on the scope."""
     assert answer.formula
+    for route in answer.routes.values():
+        if isinstance(route, Instrumented):
+            check_levels(scope, route)
     if method == "plugin" or answer.terms is None:
         return Plugged(answer.formula)
     return scope.data(with_estimates(scope, answer.terms, answer, method))
@@ -37,10 +43,17 @@ def with_estimates(scope: Scope, terms: Expr, answer: Identification, method: st
 
 def routed(scope: Scope, term: Expr, route: Route, method: str) -> Quantity:
     """One summary, or for an instrument one difference."""
-    if isinstance(route, Sequence) and isinstance(term, Summary):
-        name = "; ".join(map(describe_regime, regimes(term))) or "as observed"
-        return estimate_summary(scope, term, route, method if route.steps else "ipw", name)
-    raise Unsuited(f"{method} does not apply to {describe(term)}")
+    if isinstance(route, Instrumented):
+        return instrumented(scope, route)
+    assert isinstance(term, Summary)
+    name = "; ".join(map(describe_regime, regimes(term))) or "as observed"
+    if isinstance(route, Mediated):
+        return mediated(scope, term, route, method, describe(term.of))
+    if method == "gestimation":
+        return gestimated(scope, term, route, name)
+    return estimate_summary(
+        scope, term, route, "ipw" if not route.steps else "aipw" if method == "iv" else method, name
+    )
 
 
 def default_methods(answer: Identification) -> tuple[str, ...]:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from causal_logic.estimation.diagnostics.records import Diagnostics
+from causal_logic.estimation.diagnostics.records import Diagnostics, Stretches
 from causal_logic.formula.expressions import Level
 from causal_logic.results.base import HIDDEN
 from causal_logic.results.identification import IdentifyResult
@@ -49,6 +50,7 @@ class EstimateResult(IdentifyResult):
     adjusted: tuple[str, ...] = ()
     curve: tuple[CurvePoint, ...] | None = None
     diagnostics: Diagnostics | None = None
+    covariance: Any = field(default=None, repr=False, compare=False, metadata=HIDDEN)  # of the points with a number
     is_ratio: bool = field(default=False, metadata=HIDDEN)
 
     def headline(self) -> str:
@@ -88,6 +90,18 @@ def curve_grid(curve: tuple[CurvePoint, ...], level: float) -> Grid:
 def diagnostic_sections(diagnostics: Diagnostics | None) -> Iterator[Section]:
     if diagnostics is None:
         return
+    instruments = (
+        row
+        for each in diagnostics.instruments
+        for row in (
+            (each.instrument, "equal variances", each.first_stage_f, _stretches(each.anderson_rubin)),
+            (each.instrument, "robust", each.robust_f, _stretches(each.robust_anderson_rubin)),
+        )[each.first_stage_f == each.robust_f :]
+    )
+    yield Section("Instrument", _table(("instrument", "errors", "first-stage F", "Anderson-Rubin set"), instruments))
+    for model in diagnostics.models:
+        if model.family == "structural mean":
+            yield Section(f"Coefficients of {model.name}", _table(("term", "estimate"), model.coefficients.items()))
     models = (
         (m.name.removeprefix("the model of "), m.family, m.records, len(m.coefficients) or "")
         for m in diagnostics.models
@@ -105,6 +119,17 @@ def diagnostic_sections(diagnostics: Diagnostics | None) -> Iterator[Section]:
         course = ((each.variable, each.observed, each.simulated) for each in simulation.natural_course)
         told = f"{simulation.draws:,} simulated units; simulation error {number(simulation.error)}"
         yield Section("Simulation", (told, *_table(("natural course", "observed", "simulated"), course)))
+
+
+def _stretches(stretches: Stretches | None) -> str:
+    def worded(low: float, high: float) -> str:
+        if math.isinf(low):
+            return "any value" if math.isinf(high) else f"up to {number(high)}"
+        return f"from {number(low)} up" if math.isinf(high) else interval((low, high))
+
+    if stretches is None:
+        return "none: the effect is not one ratio"
+    return " or ".join(worded(*each) for each in stretches) or "empty: no one effect fits all levels of the instrument"
 
 
 def _overlap(diagnostics: Diagnostics) -> tuple[Block, ...]:

@@ -12,7 +12,7 @@ from causal_logic import limits
 from causal_logic.engine.context import Context
 from causal_logic.engine.estimating import METHODS, OPTIONS, prepared
 from causal_logic.engine.signature import Signature
-from causal_logic.errors import SourceError
+from causal_logic.errors import DataError, SourceError
 from causal_logic.formula.expressions import Const, Expr, Level, walk
 from causal_logic.identification.answer import Identification
 from causal_logic.identification.routes import Sequence
@@ -22,6 +22,7 @@ from causal_logic.results.estimate import CurvePoint, EstimateResult
 from causal_logic.results.identification import identified_fields
 
 if TYPE_CHECKING:
+    from causal_logic.estimation.equations.nodes import Quantity
     from causal_logic.estimation.models.scope import Scope
 
 SIGNATURE = Signature(METHODS, OPTIONS, adjusting=True, pools=True)
@@ -89,7 +90,7 @@ def _at_each_level(query: Query, context: Context, method: str, scope: Scope, po
 def _estimated(query: Query, context: Context, points: list[Point], method: str) -> EstimateResult:
     from causal_logic.estimation.diagnostics.measuring import diagnose
     from causal_logic.estimation.equations.inference import infer
-    from causal_logic.estimation.methods import estimator, is_ratio
+    from causal_logic.estimation.methods import is_ratio
 
     scope, plan = prepared(query, context, method)
     if (
@@ -100,7 +101,7 @@ def _estimated(query: Query, context: Context, points: list[Point], method: str)
         plan = replace(plan, se="bootstrap")  # the plug-in quantile has no derivative
     points = [each for point in points for each in _at_each_level(query, context, method, scope, point)]
     answered = [point for point in points if point.answer.status == "identified"]
-    outputs = [estimator(scope, point.answer, method) for point in answered]
+    outputs = [_output(scope, point, method) for point in answered]
     ratios = [is_ratio(point.answer.terms or point.estimand) for point in answered]
     inference = infer(scope.run, outputs, plan, scope.guards, ratios)
     found = iter(inference.intervals)
@@ -117,10 +118,29 @@ def _estimated(query: Query, context: Context, points: list[Point], method: str)
         n=scope.table.n,
         adjusted=_adjusted(shown),
         curve=tuple(curve) if points[0].at else None,
-        diagnostics=diagnose(scope, outputs),
+        diagnostics=diagnose(scope, outputs, plan.level),
+        covariance=inference.covariance,
         is_ratio=ratios[0],
         warnings=(*scope.warnings, *inference.warnings),
     )
+
+
+def _output(scope: Scope, point: Point, method: str) -> Quantity:
+    """The point's estimator, computed, so that an error can name the point."""
+    from causal_logic.estimation.methods import estimator
+    from causal_logic.estimation.tables.table import stratum_name
+
+    try:
+        checked = len(scope.guards)
+        output = estimator(scope, point.answer, method)
+        scope.run.lighten()
+        scope.run.prepare(scope.guards[checked:])
+        scope.run.prepare([output])
+    except DataError as error:
+        if not point.at:
+            raise
+        raise DataError(f"at {stratum_name(point.at.items())}: {error}") from None
+    return output
 
 
 def _adjusted(answer: Identification) -> tuple[str, ...]:

@@ -10,6 +10,7 @@ import numpy as np
 from causal_logic.estimation.diagnostics.overlap import overlap_and_balance
 from causal_logic.estimation.diagnostics.records import Diagnostics, FittedModel, Histogram, StepSummary, WeightSummary
 from causal_logic.estimation.diagnostics.simulated import simulation_summary
+from causal_logic.estimation.diagnostics.strength import strengths
 from causal_logic.estimation.equations.nodes import MASS, Quantity
 from causal_logic.estimation.equations.run import Run
 from causal_logic.estimation.models.laws import Law
@@ -23,7 +24,7 @@ FAMILIES = {"identity": "linear", "logit": "logistic", "log": "Poisson"}
 BINS = 4096  # a float's exponent and first bit: bins begin at 1, 1.5, 2, 3, 4, 6 and so on
 
 
-def diagnose(scope: Scope, outputs: Sequence[Quantity] = ()) -> Diagnostics:
+def diagnose(scope: Scope, outputs: Sequence[Quantity] = (), level: float = 0.95) -> Diagnostics:
     """Call it after the outputs are computed."""
     regimes = _longest(scope.noted(Weights))
     finals = [Weighted(weights.course.name, weights.used[-1] * weights.course.scope.base) for weights in regimes]
@@ -31,7 +32,8 @@ def diagnose(scope: Scope, outputs: Sequence[Quantity] = ()) -> Diagnostics:
     return Diagnostics(
         rows=scope.table.size,
         units=scope.table.n,
-        models=tuple(_fitted(scope, model) for model in scope.models if model.fit in scope.run.values),
+        models=tuple(_fitted(scope, model) for model in scope.models if model.fit in scope.run.values)
+        + tuple(scope.noted(FittedModel)),
         weights=tuple(filter(None, (_summary(scope, each) for each in dict.fromkeys(finals + scope.noted(Weighted))))),
         steps=tuple(step for weights in regimes for step in _steps(scope, weights)),
         overlap=tuple(each for overlaps, _ in laws for each in overlaps),
@@ -39,6 +41,7 @@ def diagnose(scope: Scope, outputs: Sequence[Quantity] = ()) -> Diagnostics:
         bridged_strata=sum(note.strata for note in scope.noted(Bridged)),
         extrapolation=bool(scope.noted(Extrapolation)),
         simulation=simulation_summary(scope, outputs),
+        instruments=strengths(scope, level),
     )
 
 

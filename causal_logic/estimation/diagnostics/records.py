@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from causal_logic.formula.expressions import Level
+
+Stretches: TypeAlias = tuple[tuple[float, float], ...]  # a union of intervals; in JSON an infinite end is null
 
 
 @dataclass(frozen=True)
@@ -90,6 +93,21 @@ class SimulationSummary:
 
 
 @dataclass(frozen=True)
+class Strength:
+    """The first-stage F, and the Anderson-Rubin set for the effect, which holds however weak the instrument is.
+
+    The first two assume errors of equal variance, as is usual; with sampling weights, clusters, a subgroup or
+    standardisation they are the robust ones. There is no set where the effect is not one ratio.
+    """
+
+    instrument: str
+    first_stage_f: float
+    anderson_rubin: Stretches | None
+    robust_f: float
+    robust_anderson_rubin: Stretches | None
+
+
+@dataclass(frozen=True)
 class Diagnostics:
     rows: int  # of the table, after a long one is put into one row for each unit
     units: int
@@ -101,3 +119,4 @@ class Diagnostics:
     bridged_strata: int = 0  # tiny strata in which nobody has the assigned value
     extrapolation: bool = False
     simulation: SimulationSummary | None = None
+    instruments: tuple[Strength, ...] = ()

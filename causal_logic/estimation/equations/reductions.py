@@ -132,7 +132,7 @@ class Guard(Node[None]):
     def __init__(
         self,
         bad: Quantity,
-        explain: Callable[[Run, int], str],
+        explain: Callable[[Run, int], DataError | str],
         needed: Callable[[Run], bool] = lambda run: True,
         clues: Sequence[AnyNode] = (),
     ) -> None:
@@ -143,8 +143,8 @@ class Guard(Node[None]):
         if self.needed(run):
             for fault in run.map(self._fault, [self.bad, MASS, *self.inputs]):
                 if fault:
-                    raise DataError(fault)
+                    raise DataError(fault) if isinstance(fault, str) else fault
 
-    def _fault(self, part: Run) -> str:
+    def _fault(self, part: Run) -> DataError | str:
         bad = (part[self.bad] != 0) & (part[MASS] > 0)
         return self.explain(part, int(bad.argmax())) if bad.any() else ""

@@ -54,6 +54,7 @@ class Choices:
     truncate: float | None = None  # the share of weights cut back at each end
     bridge: bool = False  # let the working models bridge empty strata of discrete variables
     independent_ends: bool = False
+    modifiers: tuple[str, ...] = ()  # of the effect, in g-estimation
     draws: int = 10_000  # of a simulation
     seed: int = 0
     folds: int = 1  # of cross-fitting
@@ -106,8 +107,8 @@ class Scope:
 
     def require(self, guard: Guard) -> None:
         """Check a guard now, and again in each bootstrap draw."""
-        self.guards.append(guard)
         self.run.prepare([guard])
+        self.guards.append(guard)
 
     def defer(self, model: AnyModel, setting: Setting, reached: Quantity) -> None:
         """Have the answer wait on a check that the model can predict under `setting` in the rows of `reached`."""

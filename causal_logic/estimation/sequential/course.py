@@ -16,6 +16,7 @@ from causal_logic.estimation.equations.reductions import Guard
 from causal_logic.estimation.equations.run import Run
 from causal_logic.estimation.models.laws import Law
 from causal_logic.estimation.models.scope import Scope
+from causal_logic.estimation.models.terms import term_variables
 from causal_logic.formula.expressions import Const, Draw, Expr, Natural, Op, Var, substitute, variables
 from causal_logic.formula.names import split_time, timed
 from causal_logic.formula.printing import is_truth
@@ -79,9 +80,9 @@ class Visit:
 
 
 @cache
-def normal_grid() -> list[tuple[float, float]]:
+def normal_grid(size: int = 11) -> list[tuple[float, float]]:
     """Points and shares with which a sum stands for a standard normal mean: Gauss-Hermite quadrature."""
-    points, weights = np.polynomial.hermite_e.hermegauss(11)
+    points, weights = np.polynomial.hermite_e.hermegauss(size)
     return list(zip(points.tolist(), (weights / math.sqrt(2 * math.pi)).tolist(), strict=True))
 
 
@@ -115,7 +116,11 @@ class Course:
         return self.scope.once(("treatment", visit.treatment, visit.history, self.scope.base), lambda: self._law(visit))
 
     def _law(self, visit: Visit) -> Law:
-        law = self.scope.law(visit.treatment, self.needed([visit.treatment], visit.history))
+        scope, line = self.scope, self.scope.lines.get(visit.treatment)
+        extra = set(term_variables(line.terms) if line else ()).difference(visit.history)
+        if extra and extra & self.study.graph.descendants(visit.treatment):
+            scope = scope.with_lines({})  # a method that needs the line refuses it; the others only check by the law
+        law = scope.law(visit.treatment, self.needed([visit.treatment], visit.history))
         self.scope.note(law)
         return law
 

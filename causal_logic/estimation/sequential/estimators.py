@@ -9,11 +9,11 @@ from causal_logic.estimation.equations.reductions import Tally
 from causal_logic.estimation.equations.roots import quantile
 from causal_logic.estimation.models.scope import Scope
 from causal_logic.estimation.models.working import under
-from causal_logic.estimation.sequential.checks import checked_weights, require_subgroup, weights_for_checks
+from causal_logic.estimation.sequential.checks import checked, require_subgroup, weights_for_checks
 from causal_logic.estimation.sequential.course import Course, truth
 from causal_logic.estimation.sequential.regressions import Fitted, augmented, iterate
 from causal_logic.estimation.sequential.simulator import Simulator
-from causal_logic.estimation.sequential.weights import Weights, recovered
+from causal_logic.estimation.sequential.weights import Weights, recovered, regime_weights
 from causal_logic.formula.expressions import Const, Expr, Op, Var, variables
 from causal_logic.formula.tree import ONE as ALWAYS
 from causal_logic.identification.routes import Sequence
@@ -32,7 +32,11 @@ class Estimator(Protocol):
 def estimate_summary(scope: Scope, summary: Summary, route: Sequence, method: str, name: str = "") -> Quantity:
     """A mean, risk, variance or quantile by one of `METHODS`."""
     scope = recovered(scope, route.recovery)
-    estimator, outcome = estimator_of(Course(scope, route, name), method), route.outcome
+    return summarised(scope, summary, route.outcome, estimator_of(Course(scope, route, name), method))
+
+
+def summarised(scope: Scope, summary: Summary, outcome: Expr, estimator: Estimator) -> Quantity:
+    """The summary of `outcome`, from the means of functions of it."""
     if summary.kind == "Var":
         return estimator.variance(outcome)
     if summary.kind == "quantile":
@@ -44,7 +48,7 @@ def estimate_summary(scope: Scope, summary: Summary, route: Sequence, method: st
 def estimator_of(course: Course, method: str) -> Estimator:
     require_subgroup(course)
     weighs = method in ("ipw", "aipw", "tmle") or not course.visits
-    weights = checked_weights(course) if weighs else weights_for_checks(course)
+    weights = checked(regime_weights(course)) if weighs else weights_for_checks(course)
     if method == "montecarlo" and course.visits:
         return Simulator(course)
     if weights and (method == "ipw" or not course.visits):

@@ -25,6 +25,17 @@ TELLING = 10  # a tiny stratum counts as empty where the model expects this many
 MOST_STRATA = 2**16
 
 
+class Unsupported(DataError):
+    """Positivity fails."""
+
+    def __init__(self, fact: str, advice: str = "but the question needs that") -> None:
+        super().__init__(fact, advice)
+        self.fact, self.advice = fact, advice
+
+    def __str__(self) -> str:
+        return f"positivity fails: {self.fact}, {self.advice}"
+
+
 def require_chance(scope: Scope, law: Law, value: Expr, reached: Quantity) -> None:
     """The law must give `value` a chance above 0, and not merely a limit of 0, in each row of `reached`."""
     model, chance = law.model, law.chance(value)
@@ -36,7 +47,7 @@ def require_chance(scope: Scope, law: Law, value: Expr, reached: Quantity) -> No
     def needed(run: Run) -> bool:
         return run.resample is None or not isinstance(model, Parametric) or not run[model.fit].centred.regular
 
-    def explain(part: Run, row: int) -> str:
+    def explain(part: Run, row: int) -> DataError:
         names = (*model.variables, *filter(None, [law.previous]))
         if law.previous and part.table.column(law.previous).values[row] == 1:
             names = (law.previous,)
@@ -44,7 +55,8 @@ def require_chance(scope: Scope, law: Law, value: Expr, reached: Quantity) -> No
             fit = part[model.fit]
             columns = [] if fit.centred.runaway is None else model.fit.involved(fit.centred.runaway, fit.frame)
             names = variables(*(model.columns[j] for j in columns))
-        return _nobody(law.variable, level_at(part.table.evaluate(value), row), part.table.stratum(names, row))
+        level = level_at(part.table.evaluate(value), row)
+        return Unsupported(_nobody(law.variable, level, part.table.stratum(names, row)))
 
     bad = Rows(impossible, chance, *filter(None, [limit]))
     scope.require(Guard(bad * reached, explain, needed, [model.fit]))
@@ -52,7 +64,7 @@ def require_chance(scope: Scope, law: Law, value: Expr, reached: Quantity) -> No
 
 def _nobody(treatment: str, level: Level | None, stratum: str) -> str:
     where = f" where {stratum}" if stratum else ""
-    return f"positivity fails: no unit has {treatment}={spell_level(level or 0)}{where}, but the question needs that"
+    return f"no unit has {treatment}={spell_level(level or 0)}{where}"
 
 
 def require_strata(scope: Scope, law: Law, assigned: Sequence[tuple[Quantity, Expr]]) -> int:
@@ -80,8 +92,8 @@ def require_strata(scope: Scope, law: Law, assigned: Sequence[tuple[Quantity, Ex
         if faults.any():
             cell = np.unravel_index(faults.argmax(), [len(levels) for levels in discrete.values()])
             stratum = stratum_name((name, discrete[name][code]) for name, code in zip(discrete, cell, strict=True))
-            advice = "to let the working models bridge such a stratum, add `with strata=bridged`"
-            raise DataError(f"{_nobody(law.variable, level, stratum)}; {advice}")
+            advice = "but the question needs that; `with strata=bridged` lets the working models bridge such strata"
+            raise Unsupported(_nobody(law.variable, level, stratum), advice)
         bridged += np.count_nonzero(empty)
     return int(bridged)
 

@@ -27,7 +27,7 @@ NATURAL = " (natural)"  # ends the name of the column that holds a treatment's n
 class World(Table):
     """Simulated units. One that has had an event keeps drawing values, which nothing reads."""
 
-    counts = weights = clusters = None
+    counts = weights = clusters = lengths = None
     cluster_count = 0
 
     def __init__(self, source: Table, origins: Index) -> None:

@@ -10,15 +10,12 @@ from causal_logic.estimation.equations.nodes import ONE, ZERO, Quantity, add, co
 from causal_logic.estimation.equations.reductions import Percentile, Tally
 from causal_logic.estimation.models.laws import Law
 from causal_logic.estimation.models.scope import Scope
-from causal_logic.estimation.models.terms import main_effects
 from causal_logic.estimation.models.working import under
 from causal_logic.estimation.sequential.course import Course, Unsuited, Visit
 from causal_logic.estimation.sequential.positivity import require_chance
 from causal_logic.formula.expressions import Const, Draw, Expr, Op, Var, variables
-from causal_logic.formula.names import split_time
 from causal_logic.formula.tree import Density
 from causal_logic.identification.routes import Step
-from causal_logic.question.study import ModelLine, Term
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,14 +47,16 @@ def regime_weights(course: Course) -> Weights:
     for visit in course.visits:
         before.append(weight := weight * visit.stay)
         law = course.law(visit)
-        ratio = quotient(complement(visit.ended) * _assigned_chance(scope, visit, law), law.chance(Var(law.variable)))
-        weight *= ratio + visit.ended * scope.data(visit.condition)
+        treated = weight * complement(visit.ended) * _assigned_chance(scope, visit, law)
+        weight = quotient(treated, law.chance(Var(law.variable))) + weight * visit.ended * scope.data(visit.condition)
     return Weights(course, [*before, weight * course.stay])
 
 
 def _assigned_chance(scope: Scope, visit: Visit, law: Law) -> Quantity:
     """The chance that a unit meets the step's conditions and is assigned the treatment that it had."""
     observed = Var(visit.treatment)
+    if visit.rule.value == observed:  # every level at once, as a structural model asks
+        return scope.data(visit.condition)
 
     def gives(natural: Expr) -> Quantity:
         rule, condition = (under(each, {visit.treatment: natural}) for each in (visit.value, visit.condition))
@@ -116,40 +115,3 @@ def recovered(scope: Scope, recovery: Sequence[Step]) -> Scope:
         require_chance(scope, law, zero, law.model.sample.weight)
         weight *= quotient(scope.data(Op("=", (Var(law.variable), zero))) * law.model.sample.weight, law.chance(zero))
     return scope.weighted(scope.once(("recovery", tuple(recovery)), lambda: weight))
-
-
-def stabilised_weights(course: Course, modifiers: Sequence[str] = ()) -> list[Quantity]:
-    """As `Weights.before`, for the treatments as observed: only the steps that remove a loss follow their rules.
-
-    Each step's numerator is the chance of the same value given earlier treatment, the time and the modifiers.
-    """
-    scope, weight, before = course.scope, ONE, []
-    treatments = [visit.treatment for visit in course.visits if not visit.loses]
-    numerators = scope.with_lines(_numerator_lines(course, treatments, tuple(modifiers)))
-    for visit in course.visits:
-        before.append(weight := weight * visit.stay)
-        observed, going = Var(visit.treatment), complement(visit.ended)
-        kept = scope.data(Op("=", (observed, Const(0)))) if visit.loses else ONE
-        top = going * kept * numerators.law(visit.treatment, ()).chance(observed)
-        weight *= quotient(top, course.law(visit).chance(observed)) + visit.ended
-    return [truncated(scope, each) for each in [*before, weight * course.stay]]
-
-
-def _numerator_lines(course: Course, treatments: list[str], modifiers: tuple[str, ...]) -> dict[str, ModelLine]:
-    """For a timed step, one line pooled over time with the latest value of each treatment; else all earlier ones."""
-    lines = {}
-    for visit in course.visits:
-        series, time = split_time(visit.treatment)
-        earlier = [name for name in treatments if name in visit.history]
-        if time is None:
-            terms = main_effects([*earlier, *(name for name in modifiers if name in visit.history)])
-        else:
-            latest = {split_time(name)[0]: name for name in earlier} | {n: n for n in modifiers if n in visit.history}
-            labels = dict.fromkeys([*(split_time(name)[0] for name in treatments), *modifiers])
-            terms = (
-                Term("time", (Const(time),)),
-                *(Term(x, (Var(latest[x]) if x in latest else Const(0),)) for x in labels),
-            )
-        pool = f"{series} in the weights' numerator"
-        lines[visit.treatment] = ModelLine(visit.treatment, terms, pool)
-    return lines

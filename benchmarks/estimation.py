@@ -1,0 +1,195 @@
+"""Estimates, from a data frame to the answer, beside the same analyses glued together from other libraries."""
+
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from harness import Row, cpu_seconds, peak_megabytes, peer, process, show
+
+import causal_logic as cl
+
+COVARIATES = [f"L{j}" for j in range(10)]
+POINT = f"{{{', '.join(COVARIATES)}}} -> {{A, Y}}; A -> Y"
+EFFECT = "estimate E[Y(A=1)] - E[Y(A=0)]"
+NHEFS = Path(__file__).parent.parent / "examples" / "data" / "nhefs.csv"
+TERMS = "sex + race + age + age^2 + education + smokeintensity + smokeintensity^2 + smokeyrs + smokeyrs^2 + exercise + active + wt71 + wt71^2"
+VISITS = """
+time k in 0..{last}
+L[k-1] -> L[k]; A[k-1] -> {{L[k], A[k]}}; L[k] -> {{A[k], D[k]}}; A[k] -> D[k]
+event D[k]
+regime when_high: A[k] = L[k] > 0
+data "visits.csv" id id time k
+model L[k] ~ L[k-1] + A[k-1]
+model A[k] ~ L[k] + A[k-1]
+model D[k] ~ L[k] + A[k] + k
+"""
+
+
+def expit(x):
+    return 1 / (1 + np.exp(-x))
+
+
+def point_frame(size, seed=0):
+    random = np.random.default_rng(seed)
+    covariates = random.normal(size=(size, len(COVARIATES)))
+    treatment = random.random(size) < expit(0.2 * covariates.sum(axis=1))
+    outcome = 2 * treatment + covariates.sum(axis=1) + random.normal(size=size)
+    return pd.DataFrame(dict(zip(COVARIATES, covariates.T, strict=True)) | {"A": treatment.astype(int), "Y": outcome})
+
+
+def visit_frame(people, visits, hazard, seed=0):
+    """A long table in which treatment tends to persist, so that some follow each regime to the end."""
+    random = np.random.default_rng(seed)
+    ids, level, treated, frames = np.arange(people), np.zeros(people), np.zeros(people), []
+    for k in range(visits):
+        level = 0.5 * level - 0.3 * treated + random.normal(size=len(ids))
+        treated = (random.random(len(ids)) < expit(0.4 * level + (8 * treated - 4 if k else 0))).astype(int)
+        dies = random.random(len(ids)) < hazard * np.exp(0.3 * level - 0.3 * treated)
+        frames.append(pd.DataFrame({"id": ids, "k": k, "L": level, "A": treated, "D": dies.astype(int)}))
+        ids, level, treated = ids[~dies], level[~dies], treated[~dies]
+    return pd.concat(frames).sort_values(["id", "k"], ignore_index=True)
+
+
+def aipw_by_hand(frame):
+    from sklearn.linear_model import LinearRegression, LogisticRegression
+
+    covariates, treatment, outcome = frame[COVARIATES].to_numpy(), frame["A"].to_numpy(), frame["Y"].to_numpy()
+    chance = LogisticRegression(C=np.inf, solver="newton-cholesky").fit(covariates, treatment)
+    chance = chance.predict_proba(covariates)[:, 1]
+    regression = LinearRegression().fit(np.column_stack([treatment, covariates]), outcome)
+    treated, untreated = (regression.predict(np.column_stack([np.full(len(frame), a), covariates])) for a in (1, 0))
+    terms = treated - untreated + treatment * (outcome - treated) / chance
+    terms -= (1 - treatment) * (outcome - untreated) / (1 - chance)
+    return terms.mean(), terms.std() / len(terms) ** 0.5
+
+
+def aipw_rows():
+    model, has_peer = cl.parse(POINT), peer("sklearn")
+    for size in (2_000, 100_000, 1_000_000):
+        frame = point_frame(size)
+
+        def ours(frame=frame):
+            return model.query(EFFECT, data=frame).estimate
+
+        assert not has_peer or abs(ours() - aipw_by_hand(frame)[0]) < 1e-3
+        theirs = cpu_seconds(lambda frame=frame: aipw_by_hand(frame), 1) if has_peer else None
+        goal = f"2x, {3 * frame.memory_usage().sum() / 1e6:.3g} MB"
+        yield Row(f"AIPW, {size:,} rows", cpu_seconds(ours, 1), "scikit-learn", theirs, goal, peak_megabytes(ours))
+
+
+def bootstrap_by_hand(frame, draws):
+    import statsmodels.api as sm
+
+    squares = frame[["age", "smokeintensity", "smokeyrs", "wt71"]]
+    levels = pd.get_dummies(frame[["education", "exercise", "active"]].astype(str), drop_first=True)
+    design = np.column_stack([np.ones(len(frame)), frame[["sex", "race"]], squares, squares**2, levels]).astype(float)
+    random, estimates = np.random.default_rng(0), []
+    treatment, outcome = frame["qsmk"].to_numpy(), frame["wt82_71"].to_numpy()
+    for _ in range(draws):
+        rows = random.integers(len(frame), size=len(frame))
+        a, y = treatment[rows], outcome[rows]
+        chance = sm.Logit(a, design[rows]).fit(disp=0).predict()
+        estimates.append(np.average(y, weights=a / chance) - np.average(y, weights=(1 - a) / (1 - chance)))
+    return np.std(estimates)
+
+
+def bootstrap_row():
+    frame = pd.read_csv(NHEFS).dropna(subset=["wt82_71"])
+    model = cl.parse(
+        "{sex, race, age, education, smokeintensity, smokeyrs, exercise, active, wt71} -> {qsmk, wt82_71}\n"
+        f"qsmk -> wt82_71; categorical education, exercise, active; model qsmk ~ {TERMS}"
+    )
+
+    def ours():
+        return model.query("estimate E[wt82_71(qsmk=1) - wt82_71(qsmk=0)] using ipw with se=bootstrap", data=frame).se
+
+    theirs = None
+    if peer("statsmodels"):
+        assert abs(ours() - bootstrap_by_hand(frame, 200)) < 0.1
+        theirs = cpu_seconds(lambda: bootstrap_by_hand(frame, 1000))
+    return Row("NHEFS IPW, 1,000 bootstrap refits", cpu_seconds(ours, 1), "statsmodels", theirs, "4x")
+
+
+def simulation_by_zepid(frame):
+    from zepid.causal.gformula import MonteCarloGFormula
+
+    before = frame.groupby("id")[["L", "A"]].shift(fill_value=0).add_prefix("lag_")
+    frame = pd.concat([frame, before], axis=1).assign(out=frame["k"] + 1)
+    formula = MonteCarloGFormula(frame, "id", "A", "D", "k", "out")
+    formula.exposure_model("L + lag_A", print_results=False)
+    formula.outcome_model("L + A + k", print_results=False)
+    formula.add_covariate_model(1, "L", "lag_L + lag_A", var_type="continuous", print_results=False)
+    risks = []
+    for regime in ("all", "none", "natural"):
+        formula.fit(regime, lags={"A": "lag_A", "L": "lag_L"}, sample=2500, t_max=7)
+        risks.append(formula.predicted_outcomes["D"].sum() / 2500)
+    return risks
+
+
+def simulation_row():
+    """Always, never and the natural course, with one simulated unit for each person."""
+    model, frame = cl.parse(VISITS.format(last=6)), visit_frame(2500, 7, 0.06)
+
+    def ours():
+        query = "estimate P(D[last](A[..]=a) = 1) over a in {0, 1} using montecarlo with se=none, draws=2500"
+        return model.query(query, data=frame).numbers()
+
+    theirs = None
+    if peer("zepid"):
+        with warnings.catch_warnings(action="ignore"):
+            assert np.allclose(ours(), simulation_by_zepid(frame)[1::-1], atol=0.05)
+            theirs = cpu_seconds(lambda: simulation_by_zepid(frame), 1)
+    return Row("Monte Carlo g-formula, 2,500 people, 7 times, 3 regimes", cpu_seconds(ours, 1), "zEpid", theirs, "10x")
+
+
+def sequential_seconds(people, visits):
+    model, frame = cl.parse(VISITS.format(last=visits - 1)), visit_frame(people, visits, 0.004)
+    start = time.process_time()
+    model.query("estimate P(D[last](A[..]=1) = 1) - P(D[last](A[..]=0) = 1)", data=frame)
+    return time.process_time() - start
+
+
+def sequential_rows():
+    for people, visits in ((50_000, 30), (100_000, 30), (100_000, 60)):
+        with tempfile.NamedTemporaryFile("r") as note:
+            _, megabytes = process(__file__, "sequential", str(people), str(visits), note.name)
+            goal = "60 s, 4 GB" if visits == 60 else "linear"
+            yield Row(
+                f"Sequential AIPW, {people:,} people, {visits} visits",
+                float(note.read()),
+                goal=goal,
+                megabytes=megabytes,
+            )
+
+
+def parquet_row(millions=50):
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    with tempfile.TemporaryDirectory() as folder:
+        path, source = Path(folder, "large.parquet"), Path(folder, "large.cg")
+        with pq.ParquetWriter(path, pa.Table.from_pandas(point_frame(1)).schema, use_dictionary=False) as writer:
+            for seed in range(millions * 2):
+                writer.write_table(pa.Table.from_pandas(point_frame(500_000, seed)))
+        source.write_text(f'{POINT}\ndata "large.parquet"\n{EFFECT} expect 2 within 0.01\n')
+        seconds, megabytes = process("-m", "causal_logic", "run", str(source))
+    return Row(f"AIPW, {millions} million Parquet rows", seconds, goal="2 GB", megabytes=megabytes)
+
+
+def rows():
+    yield from aipw_rows()
+    yield bootstrap_row()
+    yield simulation_row()
+    yield from sequential_rows()
+    yield parquet_row()
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["sequential"]:
+        Path(sys.argv[4]).write_text(str(sequential_seconds(int(sys.argv[2]), int(sys.argv[3]))))
+    else:
+        show(rows())
