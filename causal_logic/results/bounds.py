@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from causal_logic.formula.expressions import Level
+from causal_logic.formula.expressions import Level, Op
 from causal_logic.formula.formula import Formula
 from causal_logic.formula.names import spell_level, spell_variable
 from causal_logic.results.base import Result
@@ -74,21 +74,27 @@ class BoundResult(Result):
         return f"{kind}: {value}{confidence}"
 
     def sections(self) -> tuple[Section, ...]:
-        formula = self.formula
-        ends = {} if not formula else {"Lower bound": formula.lower, "Upper bound": formula.upper}
-        if formula and self.identified:
-            ends = {"Formula": formula.lower}
-        note = " (a formula that may be wider)" if formula and self.sharp and not formula.sharp else ""
-        roles = {"held fixed in each arm": self.instruments, "within levels of": self.covariates}
+        roles = {"instruments": self.instruments, "strata": self.covariates}
         return (
-            *(Section(title + note, (end,)) for title, end in ends.items()),
+            *self._formulas(),
             Section("Uses", tuple(f"{role}: {', '.join(names)}" for role, names in roles.items() if names)),
             Section("Assumptions", self.assumptions),
             Section("Why they may not be sharp", self.not_sharp),
         )
 
+    def _formulas(self) -> Iterator[Section]:
+        """A maximum or a minimum has a line for each of its terms."""
+        if self.formula and self.identified:
+            yield Section("Formula", (self.formula.lower,))
+        elif self.formula:
+            note = " (by a formula that may be wider)" if self.sharp and not self.formula.sharp else ""
+            for side, end in (("Lower", self.formula.lower), ("Upper", self.formula.upper)):
+                pick = {"max": "greatest", "min": "least"}.get(end.body.name) if isinstance(end.body, Op) else None
+                terms = tuple(Formula(term) for term in end.body.parts()) if pick else (end,)
+                yield Section(f"{side} bound{note}" + (f": the {pick} of" if pick else ""), terms)
+
     def verdicts(self) -> Mapping[str, bool]:
-        return {"sharp": self.sharp, "not sharp": not self.sharp, "identified": self.identified}
+        return {"sharp": self.sharp, "identified": self.identified}
 
     def numbers(self) -> tuple[float | None, ...]:
         return () if self.n is None else (self.lower, self.upper)
@@ -164,8 +170,7 @@ class DecideResult(Result):
         )
 
     def verdicts(self) -> Mapping[str, bool]:
-        settled = all(decision.settled for decision in self.decisions)
-        return {"settled": settled, "not settled": not settled}
+        return {"settled": all(decision.settled for decision in self.decisions)}
 
     def numbers(self) -> tuple[float | None, ...]:
         return tuple(d.minimax_regret for d in self.decisions if not isinstance(d.minimax_regret, str))

@@ -55,7 +55,7 @@ class FalsifyResult(Result):
         )
 
     def verdicts(self) -> Mapping[str, bool]:
-        return {"rejected": self.rejected, "not rejected": not self.rejected}
+        return {"rejected": self.rejected}
 
     def records(self) -> list[dict[str, Any]]:
         return [jsonable(test) for test in self.tests]

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from causal_logic.formula.expressions import Level
 from causal_logic.results.base import Result, jsonable
 from causal_logic.results.bounds import interval
 from causal_logic.results.layout import Grid, Section, braces, number
@@ -15,7 +16,7 @@ from causal_logic.results.layout import Grid, Section, braces, number
 class Point:
     """The estimate at one value of the parameters. In JSON the values of `at` stand beside the other keys."""
 
-    at: Mapping[str, float]
+    at: Mapping[str, Level]
     estimate: float
     se: float | None
     ci: tuple[float, float] | None
@@ -30,7 +31,7 @@ class SensitivityResult(Result):
     curve: tuple[Point, ...]
     null: float | None  # the value of no effect; None where the estimand is not a contrast
     tipping: float | None  # the parameter at which the estimate equals `null`
-    tipping_ci: float | None  # the parameter nearest 0 at which an end of the interval does
+    tipping_ci: float | None  # the parameter nearest 0 at which the interval holds it
     e_value: float | None  # of a ratio
     e_value_ci: float | None
     method: str
@@ -43,16 +44,23 @@ class SensitivityResult(Result):
         if self.tipping is not None:
             return f"the estimate reaches {number(self.null)} at {self.parameters[0]} = {number(self.tipping)}"
         estimates = [point.estimate for point in self.curve]
+        if len(estimates) == 1:
+            return number(estimates[0]) + ("" if self.e_value is None else f", with E-value {number(self.e_value)}")
         return f"the estimate runs from {number(min(estimates))} to {number(max(estimates))}"
 
     def sections(self) -> tuple[Section, ...]:
         header = (*self.parameters, "estimate", "se", f"{self.level * 100:g}% interval")
         rows = tuple(
-            (*map(number, (*point.at.values(), point.estimate, point.se)), interval(*point.ci) if point.ci else "none")
+            (
+                *map(str, point.at.values()),
+                number(point.estimate),
+                number(point.se),
+                interval(*point.ci) if point.ci else "none",
+            )
             for point in self.curve
         )
         facts = {
-            f"an end of the interval reaches {number(self.null)} at {self.parameters[0]} =": self.tipping_ci,
+            f"the interval holds {number(self.null)} from {''.join(self.parameters)} =": self.tipping_ci,
             "E-value of the estimate:": self.e_value,
             "E-value of the interval:": self.e_value_ci,
         }

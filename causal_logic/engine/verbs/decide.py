@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from causal_logic.engine.bounding import OPTIONS, assumptions_of, design_for, point, table_for
 from causal_logic.engine.context import Context
-from causal_logic.engine.signature import EXPRESSION, Signature, one_of
+from causal_logic.engine.signature import Kind, Signature, one_of
 from causal_logic.errors import DataError, SourceError
 from causal_logic.formula.expressions import Const, Expr, Level, Op, Symbol, Var, variables
 from causal_logic.identification.identify import identify
@@ -22,8 +22,9 @@ if TYPE_CHECKING:
     from causal_logic.estimation.partial.values import SeenValues
     from causal_logic.formula.arrays import Array
 
+_WEIGHT = Kind("a number or an expression", lambda value: isinstance(value, Expr | int | float | str), 0.5)
 SIGNATURE = Signature(
-    options={**OPTIONS, "goal": one_of("max", "min"), "weight": EXPRESSION._replace(default=0.5)},
+    options={**OPTIONS, "goal": one_of("max", "min"), "weight": _WEIGHT},
     adjusting=True,
     pools=True,
 )
@@ -122,10 +123,10 @@ class _Bounder:
         return points
 
 
-def _weight(option: Expr | float, stratum: Mapping[str, Level]) -> float:
+def _weight(option: Expr | Level, stratum: Mapping[str, Level]) -> float:
     from causal_logic.formula.arrays import constant, numbers
 
-    weight = option if isinstance(option, Expr) else Const(option)
+    weight = option if isinstance(option, Expr) else Var(option) if isinstance(option, str) else Const(option)
     if symbols(weight) or not stratum.keys() >= set(variables(weight)):
         raise SourceError("weight may read only the variables after the bar")
     value = float(numbers(weight, lambda leaf: constant(stratum[variables(leaf)[0]])))

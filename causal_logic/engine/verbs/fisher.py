@@ -8,6 +8,7 @@ from causal_logic.errors import DataError, SourceError
 from causal_logic.formula.names import spell_level
 from causal_logic.graph.adjustment import adjustment_flaw, minimal_adjustment_set
 from causal_logic.identification.bounds.plan import gates_of
+from causal_logic.identification.setting import restricted
 from causal_logic.question.queries import Query, Sides
 from causal_logic.question.study import Study
 from causal_logic.results.hypotheses import FisherResult
@@ -32,7 +33,7 @@ def answer(query: Query, context: Context) -> FisherResult:
     if not isinstance(sides, Sides) or len(sides.left) != 1 or len(sides.right) != 1:
         raise SourceError("fisher takes one treatment and one outcome, as in `fisher A -> Y`")
     (treatment,), (outcome,) = sides.left, sides.right
-    names = _strata(context.study, treatment, outcome, query.adjusting)
+    names = _strata(restricted(context.study, [treatment]), treatment, outcome, query.adjusting)
     trial = trial_of(context.table(), treatment, outcome, names)
     strata = strata_of(*trial[:4], settings["statistic"], settings["tail"])
     within = f" within levels of {', '.join(names)}" if names else ""

@@ -22,6 +22,7 @@ from causal_logic.graph.projection import project
 from causal_logic.graph.separation import d_separated
 from causal_logic.identification.bounds.design import design
 from causal_logic.identification.bounds.plan import gates_of, make_plan, subject_of
+from causal_logic.identification.setting import restricted
 from causal_logic.question.estimands import Counterfactual, Summary
 from causal_logic.question.regimes import Regime, Rule
 from causal_logic.question.study import Study
@@ -66,12 +67,12 @@ def holm(p_values: list[float]) -> list[float]:
 
 
 def _independences(table: Table, findings: Findings, limit: int | None) -> None:
-    study, tester = table.study, Tester(table)
-    claims, findings.complete = independencies(study.graph).take(limit)
+    study, tester = restricted(table.study, ()), Tester(table)
+    claims, findings.complete = independencies(table.study.graph).take(limit)
     for claim in claims:
         x, y, given = claim
         fixed = {*study.selected, *(gate for name in (x, y, *given) for gate in gates_of(study, name))}
-        if fixed & {x, y} or (fixed and not d_separated(study.graph, x, y, fixed.union(given))):
+        if fixed & {x, y} or not d_separated(study.graph, x, y, fixed.union(given)):
             findings.untested.append(f"{claim}: it need not hold among the units that are recorded")
         elif found := tester.test(x, y, [name for name in given if name not in study.selected]):
             findings.tests.append(Test(str(claim), "independence", x, y, given, *found, _edges(study, x, y)))

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Set
-from dataclasses import dataclass
+from collections.abc import Set
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from causal_logic.errors import LimitError, SourceError
@@ -15,6 +15,7 @@ from causal_logic.identification.bounds.program import TYPES, Program, build_pro
 from causal_logic.identification.bounds.quotients import in_quotients, keeps_sharpness
 from causal_logic.identification.bounds.scales import Cut, Scale, cut_scale, cuts_of, is_linear
 from causal_logic.identification.bounds.sharpness import doubts
+from causal_logic.identification.setting import restricted
 from causal_logic.question.estimands import regimes, symbols
 from causal_logic.question.study import Domain, Study
 
@@ -67,11 +68,14 @@ def design(
         raise SourceError(f"bounds need a value for {symbol.name}", hint=hint)
     estimand = in_quotients(estimand, study)
     subject = subject_of(study, estimand)
+    study = restricted(study, subject.treatments)
+    narrowed = () if study is values.study else ("`where` ties together the causes of what it reads",)
+    values = replace(values, study=study)
     optional = set(study.graph.nodes) - study.graph.latent - set(subject.variables)
     hidden = optional & without
     widest = make_plan(study, subject, hidden)
     scales = {name: _scale(values, estimand, widest, subject, name) for name in subject.variables}
-    chooser = _Chooser(values, subject, scales, thin)
+    chooser = _Chooser(values, subject, scales, thin, narrowed)
     try:
         return chooser.design(estimand, hidden, limit)
     except LimitError:
@@ -119,6 +123,7 @@ class _Chooser:
     subject: Subject
     scales: dict[str, Scale]  # of the subject
     thins: bool
+    doubts: tuple[str, ...]
 
     def design(self, estimand: Expr, hidden: Set[str], limit: int) -> Design:
         study, scales, notes = self.values.study, dict(self.scales), list[str]()
@@ -132,7 +137,7 @@ class _Chooser:
             for name in {cause, effect} - study.levels.keys():
                 if isinstance(scales[name].levels[0], str):
                     raise SourceError(f"`monotone` needs an order for {name}", hint="declare its `levels`, least first")
-        reasons = list(doubts(study, self.subject, plan, scales))
+        reasons = [*self.doubts, *doubts(study, self.subject, plan, scales)]
         if not keeps_sharpness(estimand):
             reasons.append("the parts of the estimand are bounded one by one, and may not reach their ends together")
         return Design(estimand, build_program(estimand, plan.pooled(), scales, limit), tuple(reasons), tuple(notes))

@@ -1,0 +1,153 @@
+"""`sensitivity ESTIMAND over delta in ...`: the adjusted estimate at each amount of hidden confounding."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cache
+from typing import TYPE_CHECKING
+
+from causal_logic.engine.context import Context
+from causal_logic.engine.estimating import METHODS, OPTIONS, prepared
+from causal_logic.engine.signature import EXPRESSION, Kind, Signature
+from causal_logic.errors import SourceError
+from causal_logic.formula.expressions import Const, Expr, Level, Op, Symbol, substitute, variables
+from causal_logic.identification.confounding import Adjusted, as_adjusted, treatment_of, usual_covariates
+from causal_logic.question.estimands import symbols
+from causal_logic.question.queries import Query
+from causal_logic.question.study import Study
+from causal_logic.question.text import describe, describe_names
+from causal_logic.results.sensitivity import Point, SensitivityResult
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from causal_logic.estimation.partial.sensitivity import Corrected
+
+SIGNATURE = Signature(
+    tuple(method for method in METHODS if method != "iv"),
+    {**OPTIONS, "delta": EXPRESSION, "null": Kind("a number", lambda value: isinstance(value, int | float))},
+    adjusting=True,
+    pools=True,
+)
+_STOPS = 12  # steps from 0 to the tipping value, at which the interval is looked at
+
+
+def answer(query: Query, context: Context) -> SensitivityResult:
+    from causal_logic.estimation.sequential.course import Unsuited
+
+    delta = _delta(query)
+    estimands = dict.fromkeys(case.subject for case in query.cases if isinstance(case.subject, Expr))
+    adjusted = {estimand: _adjusted(query, context.study, estimand, delta) for estimand in estimands}
+    try:
+        return _analysed(query, context, adjusted, delta, query.method or "aipw")
+    except Unsuited:
+        if query.method:
+            raise
+        return _analysed(query, context, adjusted, delta, "gformula")
+
+
+def _delta(query: Query) -> Expr:
+    """δ as an expression in covariates and in the names that `over` binds."""
+    bound, given = query.cases[0].at, query.options.get("delta")
+    if given is None and bound and "delta" not in bound:
+        raise SourceError("nothing here says what δ is", hint="write `over delta in ...`, or `with delta=...`")
+    delta = Symbol("delta") if given is None and bound else given if isinstance(given, Expr) else None
+    delta = delta or Const(given if isinstance(given, int | float) else 0)
+    for symbol in symbols(delta):
+        if symbol.name not in bound:
+            raise SourceError(f"δ needs a value for {symbol.name}", query.places.get("delta"), "bind it with `over`")
+    if "delta" in bound and all(symbol.name != "delta" for symbol in symbols(delta)):
+        raise SourceError("this δ does not vary with delta", query.places.get("delta"), "write `with delta=delta * L`")
+    return delta
+
+
+def _at(delta: Expr, values: Mapping[str, Level]) -> Expr:
+    return substitute(delta, {symbol: Const(values[symbol.name]) for symbol in symbols(delta)})
+
+
+def _adjusted(query: Query, study: Study, estimand: Expr, delta: Expr) -> Adjusted:
+    """The set is that of `adjusting`, else that of the `model` lines, else the measured causes of the outcome."""
+    from causal_logic.estimation.models.terms import term_variables
+
+    treatment = treatment_of(study, estimand)
+    later = study.graph.descendants(treatment) if treatment in study.graph else frozenset()
+    lines = [line for name, line in study.models.items() if name in later and query.method != "plugin"]
+    needed = {*variables(delta), *(name for line in lines for name in term_variables(line.terms))} - {treatment}
+    for name in sorted(needed - (set(study.graph.nodes) - later - study.graph.latent)):
+        raise SourceError(f"δ and the `model` lines may read only measured covariates, and {name} is none")
+    covariates = query.adjusting
+    if covariates is None:
+        ordered = tuple(name for name in study.graph.order if name in needed)
+        covariates = ordered if lines else usual_covariates(study, treatment, estimand, needed)
+    for name in sorted(needed.difference(covariates)):
+        raise SourceError(
+            f"δ or a `model` line reads {name}, so it must be adjusted for", query.places.get("adjusting")
+        )
+    return as_adjusted(study, estimand, treatment, covariates)
+
+
+def _analysed(
+    query: Query, context: Context, adjusted: dict[Expr, Adjusted], delta: Expr, method: str
+) -> SensitivityResult:
+    from causal_logic.estimation.equations.inference import infer
+    from causal_logic.estimation.methods import is_ratio
+    from causal_logic.estimation.partial.sensitivity import Corrected, e_values, first_reach, null_of
+
+    scope, plan = prepared(query, context, method)
+    each = {estimand: Corrected(scope, own, method) for estimand, own in adjusted.items()}
+    cases = [(each[case.subject], _at(delta, case.at)) for case in query.cases if isinstance(case.subject, Expr)]
+    first, names = cases[0][0], tuple(query.cases[0].at)
+    terms, null = first.adjusted.terms, SIGNATURE.settings(query)["null"]
+    null = null_of(terms) if null is None else null
+    outputs = [corrected.at(own) for corrected, own in cases]
+    scope.run.prepare(scope.guards)
+    tipping = _tipping(query, first, delta, null) if null is not None and len(names) == len(each) == 1 else None
+    stops = [] if tipping is None or plan.se == "none" else [tipping * i / _STOPS for i in range(_STOPS + 1)]
+    outputs += [first.at(_at(delta, {names[0]: stop})) for stop in stops]
+    means = [first.term(term, Const(0)) for term in first.adjusted.answers]
+    logged = is_ratio(terms) or (isinstance(terms, Op) and terms.name == "log" and is_ratio(terms.args[0]))
+    risks = [means[0] / means[1]] if logged and len(each) == 1 and len(means) == 2 else []
+    ratios = [is_ratio(terms)] * len(outputs) + [True] * len(risks)
+    inference = infer(scope.run, outputs + risks, plan, scope.guards, ratios)
+    e_value, e_value_ci = e_values(inference.intervals[-1]) if risks else (None, None)
+    result = SensitivityResult(
+        parameters=names,
+        curve=tuple(Point(case.at, *found) for case, found in zip(query.cases, inference.intervals, strict=False)),
+        null=null,
+        tipping=tipping,
+        tipping_ci=first_reach(stops, inference.intervals[len(cases) : len(outputs)], null) if stops else None,
+        e_value=e_value,
+        e_value_ci=e_value_ci,
+        method=method,
+        adjusted=first.adjusted.covariates,
+        level=plan.level,
+        n=scope.table.n,
+        assumptions=(_meaning(first.adjusted, delta),),
+        warnings=(*scope.warnings, *inference.warnings),
+    )
+    if beyond := [describe(own) for corrected, own in cases if corrected.impossible(own)]:
+        told = f"δ cannot be {', '.join(dict.fromkeys(beyond))}: it would put a mean outside the outcome's range"
+        return replace(result, warnings=(*result.warnings, told))
+    return result
+
+
+def _tipping(query: Query, corrected: Corrected, delta: Expr, null: float) -> float | None:
+    from causal_logic.estimation.partial.sensitivity import tipping_point
+
+    (name,) = query.cases[0].at
+
+    @cache
+    def gap(value: float) -> float:
+        return corrected.value(corrected.at(_at(delta, {name: value}))) - null
+
+    grid = [float(value) for case in query.cases if not isinstance(value := case.at[name], str)]
+    return tipping_point(gap, [0.0, grid[-1], grid[0]]) if grid else None
+
+
+def _meaning(adjusted: Adjusted, delta: Expr) -> str:
+    outcome = next(describe(adjusted.route(term).outcome) for term in adjusted.answers if adjusted.rule(term))
+    within = f" within levels of {describe_names(adjusted.covariates)}" if adjusted.covariates else ""
+    return (
+        f"had they been treated alike, units one level higher in {adjusted.treatment} would have a mean of {outcome} "
+        f"that is higher by {describe(delta)}{within}"
+    )

@@ -1,0 +1,111 @@
+"""Estimates corrected for hidden confounding, the value at which they tip, and the E-value."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from causal_logic.errors import DataError
+from causal_logic.estimation.equations.inference import Interval
+from causal_logic.estimation.equations.nodes import ONE, Quantity
+from causal_logic.estimation.methods import estimator
+from causal_logic.estimation.models.scope import Scope
+from causal_logic.formula.arrays import numbers
+from causal_logic.formula.expressions import Expr, Level, Op, Var, rewrite
+from causal_logic.identification.confounding import Adjusted, correction
+from causal_logic.question.estimands import Summary
+from causal_logic.question.text import describe
+
+
+@dataclass(frozen=True)
+class Corrected:
+    """An adjusted estimand by one estimator. Every δ shares its fits."""
+
+    scope: Scope
+    adjusted: Adjusted
+    method: str
+
+    def at(self, delta: Expr) -> Quantity:
+        def corrected(node: Expr) -> Quantity | None:
+            return self.term(node, delta) if isinstance(node, Summary) else None
+
+        return self.scope.data(rewrite(self.adjusted.terms, corrected))
+
+    def term(self, term: Summary, delta: Expr) -> Quantity:
+        scope, rule = self.scope, self.adjusted.rule(term)
+        plain = scope.once((term, self.method), lambda: estimator(scope, self.adjusted.answers[term], self.method))
+        if rule is None:
+            return plain
+        conditions = self.adjusted.route(term).conditions
+        among = scope.data(Op("and", conditions)) if conditions else ONE
+        return plain - scope.mean(scope.data(correction(rule, delta, self._text_levels())), among)
+
+    def value(self, quantity: Quantity) -> float:
+        self.scope.run.lighten()
+        return float(self.scope.run[quantity])
+
+    def impossible(self, delta: Expr) -> bool:
+        """Whether δ puts some mean outside the range of its outcome."""
+        for term in self.adjusted.answers:
+            outcome = self.adjusted.route(term).outcome
+            domain = self.scope.table.study.domains.get(outcome.name) if isinstance(outcome, Var) else None
+            low, high = (0, 1) if self.scope.is_binary(outcome) else (domain and domain.bounds) or (-math.inf, math.inf)
+            if not low - 1e-9 <= self.value(self.term(term, delta)) <= high + 1e-9:
+                return True
+        return False
+
+    def _text_levels(self) -> tuple[Level, ...]:
+        name, table = self.adjusted.treatment, self.scope.table
+        coding = table.coding(name)
+        if coding.is_text and len(coding.levels) != 2:
+            raise DataError(f"δ compares two levels, but {describe(Var(name))} has {len(coding.levels)} text levels")
+        return table.study.levels.get(name, coding.levels) if coding.is_text else ()
+
+
+def null_of(terms: Expr) -> float | None:
+    """The value of a contrast when all its terms are equal; None where that depends on the value that they share."""
+    values = np.ravel(numbers(terms, lambda _: np.array([0.25, 0.625])))
+    return round(float(values[0]), 12) + 0.0 if np.isclose(values[0], values[-1]) else None
+
+
+def tipping_point(gap: Callable[[float], float], starts: Iterable[float]) -> float | None:
+    """A root of `gap`. A step that makes it worse, as across a pole of a ratio, is halved."""
+    for start in starts:
+        place, left, probe = start, gap(start), 1e-4 * (abs(start) or 1)
+        tolerance = 1e-10 * abs(left) + 1e-14
+        for _ in range(_STEPS):
+            if abs(left) <= tolerance:
+                return place
+            if not (rise := gap(place + probe) - left) or not math.isfinite(rise):
+                break
+            steps = (-left * probe / rise / 2**halved for halved in range(_STEPS))
+            if (step := next((step for step in steps if abs(gap(place + step)) < abs(left)), None)) is None:
+                break
+            place, left = place + step, gap(place + step)
+    return None
+
+
+_STEPS = 30
+
+
+def first_reach(places: Sequence[float], intervals: Sequence[Interval], null: float) -> float | None:
+    """Going through the places in order, where the interval first holds `null`, by interpolation."""
+    gaps = [max(each.ci[0] - null, null - each.ci[1]) for each in intervals if each.ci]
+    for index, gap in enumerate(gaps):
+        if gap <= 0:
+            before = slice(max(0, index - 1), index + 1)
+            return float(np.interp(0, gaps[before][::-1], places[before][::-1]))
+    return None
+
+
+def e_values(ratio: Interval) -> tuple[float | None, float | None]:
+    """Of a risk ratio and of its interval: how strongly a confounder must go with both treatment and outcome."""
+
+    def e_value(value: float) -> float | None:
+        far = max(value, 1 / value) if value > 0 else None
+        return far and far + math.sqrt(far * (far - 1))
+
+    return e_value(ratio.estimate), ratio.ci and e_value(min(max(1.0, ratio.ci[0]), ratio.ci[1]))

@@ -1,0 +1,121 @@
+"""The sensitivity function δ(L) = E[Y(a) | A=1, L] − E[Y(a) | A=0, L].
+
+Those who did not take a differ by δ from those who did, so E[Y(a)] is the adjusted mean less E[δ(L) (a − A)]. That
+correction is a plain mean of the data: any estimator of the adjusted mean serves unchanged.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from causal_logic.errors import SourceError
+from causal_logic.formula.expressions import Const, Draw, Expr, Level, Natural, Op, Var, substitute, variables
+from causal_logic.formula.printing import is_truth
+from causal_logic.formula.tree import Density, product
+from causal_logic.graph.projection import project
+from causal_logic.graph.separation import find_open_path
+from causal_logic.identification.answer import Identification
+from causal_logic.identification.bounds.plan import gates_of, subject_of
+from causal_logic.identification.identify import identify
+from causal_logic.identification.routes import Route, Sequence
+from causal_logic.identification.setting import restricted
+from causal_logic.question.estimands import Summary, regimes, summaries, symbols
+from causal_logic.question.regimes import Rule
+from causal_logic.question.study import Study
+from causal_logic.question.text import describe
+
+
+class Adjusted(NamedTuple):
+    """An estimand as if `covariates` were all the confounders of `treatment`."""
+
+    treatment: str
+    covariates: tuple[str, ...]
+    terms: Expr
+    answers: dict[Summary, Identification]  # of each term alone
+
+    def route(self, term: Summary) -> Sequence:
+        (route,) = self.answers[term].routes.values()
+        assert isinstance(route, Sequence)
+        return route
+
+    def rule(self, term: Summary) -> Rule | None:
+        return next((step.rule for step in self.route(term).steps if step.rule.treatment == self.treatment), None)
+
+
+def treatment_of(study: Study, estimand: Expr) -> str:
+    losses = {indicator for indicators in study.indicators.values() for indicator in indicators}
+    found = sorted({treatment for regime in regimes(estimand) for treatment in regime.treatments} - losses)
+    if len(found) != 1:
+        raise SourceError(f"δ describes the confounding of one treatment, but this estimand sets {len(found)}")
+    return found[0]
+
+
+def usual_covariates(study: Study, treatment: str, estimand: Expr, named: Iterable[str]) -> tuple[str, ...]:
+    """The `named` ones, and the measured causes of the outcome that are no effects of the treatment."""
+    bits = project(study.graph.bits, study.graph.bits.latent)
+    own = bits.mask(treatment)
+    later, subject = bits.descendants(own), subject_of(study, estimand)
+    causes = bits.ancestors(bits.mask(subject.read) & later, stop=bits.everything & ~later | own)
+    return bits.names_of((causes | bits.mask(named)) & ~later & ~bits.mask(subject.losses))
+
+
+def as_adjusted(study: Study, estimand: Expr, treatment: str, covariates: tuple[str, ...]) -> Adjusted:
+    for symbol in symbols(estimand):
+        raise SourceError(f"sensitivity needs a value for {symbol.name}", hint="write a level, or bind it with `over`")
+    if restricted(study, [treatment]).selected:
+        raise SourceError("δ describes confounding, but these data are also selected")
+
+    def answer(asked: Expr) -> Identification:
+        found = identify(study, asked, method="gformula", adjusting=covariates, unchecked=True)
+        if found.terms is None:
+            raise SourceError(f"δ corrects an adjusted mean, and this is none. {found.witness and found.witness.text}")
+        return found
+
+    terms = answer(estimand).terms or estimand
+    adjusted = Adjusted(treatment, covariates, terms, {term: answer(term) for term in summaries(terms)})
+    for term, found in adjusted.answers.items():
+        _check(study, treatment, term, list(found.routes.values()))
+    if not any(map(adjusted.rule, adjusted.answers)):
+        raise SourceError(f"by the graph {treatment} does not affect the outcome, so δ has nothing to correct")
+    return adjusted
+
+
+def _check(study: Study, treatment: str, term: Summary, routes: list[Route]) -> None:
+    """All that the adjustment needs must hold, but for the treatment's own exchangeability."""
+    route, bits = routes[0] if len(routes) == 1 else None, study.graph.bits
+    if term.kind not in ("E", "P") or not isinstance(route, Sequence):
+        raise SourceError(f"δ corrects a mean or a probability in one world, and {describe(term)} is none")
+    treatments = [step.rule.treatment for step in route.steps]
+    if treatment in treatments:
+        known = (*route.history(treatments.index(treatment)), treatment)
+        if not isinstance(route.outcome, Var) and not is_truth(route.outcome):
+            raise SourceError(
+                "δ is on the scale of one outcome", hint="move arithmetic outside the mean, or `derive` it"
+            )
+        for name in sorted(set(variables(*route.conditions)).difference(known)):
+            raise SourceError(f"δ cannot correct a mean given {name}, which comes after the treatment")
+        for name in (name for name in known if gates_of(study, name)):
+            raise SourceError(f"δ needs {name} in every unit, but it is not always recorded")
+    for place, loss in enumerate(treatments):
+        given, own = bits.mask(route.history(place)), bits.mask(loss)
+        if loss != treatment and (path := find_open_path(bits, own, bits.mask(variables(route.outcome)), given, own)):
+            raise SourceError(f"δ describes confounding, but the loss {loss} is also informative: {path}")
+
+
+def correction(rule: Rule, delta: Expr, levels: tuple[Level, ...]) -> Expr:
+    """δ (a − A) for one unit. In δ the treatment stands for a. Of two text `levels` the second counts as 1."""
+    natural = Var(rule.treatment)
+
+    def number(value: Expr) -> Expr:
+        return Op("=", (value, Const(levels[1]))) if levels else value
+
+    def at(level: Expr) -> Expr:
+        return product([substitute(delta, {natural: level}), Op("-", (number(level), number(natural)))])
+
+    value = substitute(rule.value, {Natural(rule.treatment): natural})
+    if not isinstance(value, Draw):
+        return at(value)
+    if not value.levels:
+        raise SourceError("δ cannot correct a rule that draws from a normal law")
+    return Op("+", tuple(product([Density(value, Const(level)), at(Const(level))]) for level in value.levels))
