@@ -1,0 +1,36 @@
+"""`cg draw`: the picture of a file's graph, or of one query."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+import click
+
+from causal_logic.engine.model import load
+from causal_logic.render.pictures.drawing import draw
+
+
+def _times(context: click.Context, option: click.Parameter, text: str | None) -> range | None:
+    if text is None:
+        return None
+    if not (ends := re.fullmatch(r"(-?\d{1,9})\.\.(-?\d{1,9})", text)):
+        raise click.BadParameter("write the first time and the last, as in 0..3")
+    return range(int(ends[1]), int(ends[2]) + 1)
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.option("-q", "--query", help="Mark this query's answer: its SWIG, open path, hedge or adjustment set.")
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The picture: .svg, .png, .pdf, .tikz, or .tex for a whole LaTeX document.",
+)
+@click.option("--times", metavar="FIRST..LAST", callback=_times, help="Show only these times.")
+@click.option("--key/--no-key", default=True, help="Whether to say beneath the picture what the marks mean.")
+def command(file: Path, query: str | None, output: Path, times: range | None, key: bool) -> None:
+    """Draw the graph in FILE, a .cg file or a graph from another tool. No table is read."""
+    draw(load(file), query, times=times, key=key).save(output)

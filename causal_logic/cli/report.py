@@ -1,0 +1,46 @@
+"""`cg report`: a file's answers as one HTML page."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+
+import click
+
+from causal_logic.cli import BAD_INPUT, FAILED, complain
+from causal_logic.engine.model import load
+from causal_logic.errors import CausalLogicError, require_extra
+from causal_logic.render.report import report
+from causal_logic.render.terminal import harmless
+
+
+def _page(context: click.Context, option: click.Parameter, path: Path) -> Path:
+    if path.suffix.lower() not in (".html", ".htm"):  # so that a slip never writes over the source or the table
+        raise click.BadParameter("its name must end in .html")
+    return path
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.option("-q", "--query", "queries", multiple=True, help="Answer this in place of the file's queries.")
+@click.option("--data", type=click.Path(path_type=Path), help="Use this table in place of the file's.")
+@click.option(
+    "-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path), callback=_page, help="The page."
+)
+@click.option("--title", help="The page's heading, in place of the file's name.")
+def command(file: Path, queries: tuple[str, ...], data: Path | None, output: Path, title: str | None) -> None:
+    """Write the answers to FILE's queries, with pictures, formulas and plots, as one page that needs nothing else."""
+    for module in ("pygraphviz", "matplotlib"):
+        require_extra(module, "draw")
+    model = load(file)
+    page = report(model, queries or (None if model.queries else ["overview"]), data, title=title or file.name)
+    page.save(output)
+    status = 0
+    for query, outcome in page.entries:
+        if isinstance(outcome, CausalLogicError):
+            complain(CausalLogicError(f"{query.text}\n  {outcome}"))
+            status = BAD_INPUT
+        elif outcome.failed:
+            click.echo(harmless(f"failed: {query.text}\n  {outcome.unmet or outcome.headline()}"), err=True)
+            status = max(status, FAILED)
+    sys.exit(status)

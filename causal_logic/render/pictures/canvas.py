@@ -1,0 +1,95 @@
+"""A scene as PNG or PDF, by matplotlib."""
+
+from __future__ import annotations
+
+import io
+import math
+from collections.abc import Iterator
+from functools import cache
+from itertools import chain
+
+import matplotlib.style
+from matplotlib import font_manager
+from matplotlib.collections import PathCollection
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.path import Path
+from matplotlib.textpath import text_to_path
+from matplotlib.transforms import Affine2D
+
+from causal_logic.errors import CausalLogicError
+from causal_logic.render.pictures.geometry import Curve
+from causal_logic.render.pictures.labels import DROP, RAISE, SCRIPT, Runs
+from causal_logic.render.pictures.scene import Scene, Text
+from causal_logic.render.pictures.styles import INK
+
+_FAMILY = "STIXGeneral"  # comes with matplotlib
+_DPI, _MOST_PIXELS, _LONGEST_SIDE = 300, 12e6, 30_000
+_SETTINGS = {"pdf.fonttype": 42, "text.parse_math": False, "lines.scale_dashes": False, "text.color": INK}
+
+
+def to_bytes(scene: Scene, form: str) -> bytes:
+    """`form` is "png" or "pdf". A large PNG has fewer dots to the inch."""
+    size = (scene.high - scene.low) / 72
+    dpi = min(_DPI, math.sqrt(_MOST_PIXELS / (size.real * size.imag)), _LONGEST_SIDE / max(size.real, size.imag))
+    with matplotlib.style.context(["default", _SETTINGS]):
+        figure = Figure((size.real, size.imag))
+        paper = Affine2D().translate(-scene.low.real, -scene.high.imag).scale(1 / 72, -1 / 72) + figure.dpi_scale_trans
+        curves, pens = zip(*scene.strokes(), strict=True) if scene.nodes else ((), ())
+        strokes = PathCollection(
+            [_path(curve, closed=bool(pen.fill)) for curve, pen in zip(curves, pens, strict=True)],
+            facecolors=[pen.fill or "none" for pen in pens],
+            edgecolors=[pen.colour for pen in pens],
+            linewidths=[pen.width for pen in pens],
+            linestyles=[(0, pen.dashes or None) for pen in pens] or "solid",
+            transform=paper,
+        )
+        figure.add_artist(strokes)
+        for at, words, font in chain.from_iterable(map(_typeset, scene.texts)):
+            figure.text(at.real, at.imag, words, fontproperties=font, transform=paper)
+        output = io.BytesIO()
+        figure.savefig(output, format=form, dpi=dpi, metadata={"CreationDate": None} if form == "pdf" else None)
+    return output.getvalue()
+
+
+def _path(curve: Curve, *, closed: bool) -> Path:
+    points = [(point.real, point.imag) for point in curve]
+    codes = [Path.MOVETO, *[Path.CURVE4] * (len(points) - 1)]
+    return Path([*points, points[0]], [*codes, Path.CLOSEPOLY]) if closed else Path(points, codes)
+
+
+def _typeset(text: Text) -> Iterator[tuple[complex, str, FontProperties]]:
+    (base, below, above), at, align, size = text
+    yield from _line(base, at, size, {"start": 0, "middle": 0.5, "end": 1}[align])
+    yield from _line(below, at + DROP * size * 1j, SCRIPT * size)
+    yield from _line(above, at + 1 - RAISE * size * 1j, SCRIPT * size)
+
+
+def _line(runs: Runs, at: complex, size: float, behind: float = 0) -> Iterator[tuple[complex, str, FontProperties]]:
+    """`behind` is the share of the line that lies left of `at`."""
+    fonts = [
+        FontProperties(
+            family=list(dict.fromkeys([_FAMILY, *map(_family_with, run.text)])),
+            style="italic" if run.italic else "normal",
+            size=size * (SCRIPT if run.lowered else 1),
+        )
+        for run in runs
+    ]
+    widths = [
+        text_to_path.get_text_width_height_descent(run.text, font, ismath=False)[0]
+        for run, font in zip(runs, fonts, strict=True)
+    ]
+    at -= behind * sum(widths)
+    for run, font, width in zip(runs, fonts, widths, strict=True):
+        yield at + run.lowered * DROP * size * 1j, run.text, font
+        at += width
+
+
+@cache
+def _family_with(sign: str) -> str:
+    """The first installed family that can show this character."""
+    installed = sorted({font.name for font in font_manager.fontManager.ttflist if "Last Resort" not in font.name})
+    for family in (_FAMILY, "DejaVu Serif", "DejaVu Sans", *installed):
+        if font_manager.get_font(font_manager.findfont(FontProperties(family=[family]))).get_char_index(ord(sign)):
+            return family
+    raise CausalLogicError(f"no font that matplotlib knows has the character {sign}: install one, or draw as SVG")

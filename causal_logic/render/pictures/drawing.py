@@ -1,0 +1,98 @@
+"""`draw`: the picture of a graph, a SWIG or a query."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from causal_logic.engine.model import Model
+from causal_logic.errors import CausalLogicError, require_extra
+from causal_logic.files import write_whole
+from causal_logic.graph.graph import Graph
+from causal_logic.question.statements import QueryStatement
+from causal_logic.question.swig import Swig
+from causal_logic.render.pictures.highlights import preview, sketch_of, sketch_of_study
+from causal_logic.render.pictures.scene import Scene, compose
+from causal_logic.render.pictures.sketch import Sketch
+from causal_logic.render.pictures.svg import to_svg
+from causal_logic.render.pictures.tikz import to_document, to_tikz
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A picture that is laid out, and can be written in any format."""
+
+    scene: Scene = field(repr=False)
+
+    def svg(self) -> str:
+        return to_svg(self.scene)
+
+    def tikz(self) -> str:
+        """A `tikzpicture`, for `\\input`."""
+        return to_tikz(self.scene)
+
+    def latex(self) -> str:
+        """A whole LaTeX document that holds the `tikzpicture`."""
+        return to_document(self.scene)
+
+    def png(self) -> bytes:
+        return self._painted("png")
+
+    def pdf(self) -> bytes:
+        return self._painted("pdf")
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the format that the file's ending names."""
+        path = Path(path)
+        if path.suffix.lower() not in _FORMATS:
+            raise CausalLogicError(f"cannot tell the format of {path}: its name must end in {', '.join(_FORMATS)}")
+        write_whole(path, _FORMATS[path.suffix.lower()](self))
+
+    def _painted(self, form: str) -> bytes:
+        require_extra("matplotlib", "draw")
+        from causal_logic.render.pictures.canvas import to_bytes
+
+        return to_bytes(self.scene, form)
+
+    def _repr_svg_(self) -> str:
+        return self.svg()
+
+
+_FORMATS: dict[str, Callable[[Picture], str | bytes]] = {
+    ".svg": Picture.svg,
+    ".png": Picture.png,
+    ".pdf": Picture.pdf,
+    ".tikz": Picture.tikz,
+    ".tex": Picture.latex,
+}
+
+
+def draw(
+    subject: Model | Graph | Swig,
+    query: str | QueryStatement | None = None,
+    *,
+    times: range | None = None,
+    key: bool = True,
+) -> Picture:
+    """The picture of `subject`, with what answers `query` marked on it. No table is read.
+
+    `times` leaves out the variables of other times, and `key=False` the line that explains the marks.
+    """
+    sketch = _sketch(subject, query)
+    if times is not None and not any(sketch.time_of(node) in times for node in sketch.graph.nodes):
+        raise CausalLogicError(f"no variable has a time in {times.start}..{times.stop - 1}")
+    return Picture(compose(replace(sketch, times=times), key=key))
+
+
+def _sketch(subject: Model | Graph | Swig, query: str | QueryStatement | None) -> Sketch:
+    if isinstance(subject, Swig):
+        if query is not None:
+            raise CausalLogicError("a query is put to a model or a graph, not to a SWIG")
+        return Sketch(subject.source, subject)
+    model = subject if isinstance(subject, Model) else Model(subject)
+    if query is None:
+        return sketch_of_study(model.study)
+    resolved = model.resolve(query)
+    return sketch_of(model.study, resolved, preview(model, resolved))

@@ -1,0 +1,105 @@
+"""Boxes and Bézier curves. A point is a complex number, in printer's points, with y growing downwards."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import pairwise, product
+from typing import NamedTuple, TypeAlias
+
+Curve: TypeAlias = tuple[complex, ...]  # cubic pieces that share their ends: 3n + 1 points
+
+_CELL = 40.0
+
+
+class Box(NamedTuple):
+    """The outline of a node. Each end is a half circle or is square."""
+
+    centre: complex
+    width: float
+    height: float
+    round_left: bool = True
+    round_right: bool = True
+
+    @property
+    def corners(self) -> tuple[complex, complex]:
+        """The top left and the bottom right."""
+        half = complex(self.width, self.height) / 2
+        return self.centre - half, self.centre + half
+
+    @property
+    def aim(self) -> complex:
+        """Where edges point: for half of a split node, a little away from the cut."""
+        return self.centre + 3 * (self.round_right - self.round_left)
+
+    def moved(self, by: complex) -> Box:
+        return self._replace(centre=self.centre + by)
+
+    def distance(self, point: complex) -> float:
+        """How far the point lies outside; negative inside."""
+        offset = point - self.centre
+        radius = self.height / 2 if (self.round_right if offset.real > 0 else self.round_left) else 0
+        x, y = abs(offset.real) - self.width / 2 + radius, abs(offset.imag) - self.height / 2 + radius
+        return (abs(complex(x, y)) if x > 0 and y > 0 else max(x, y)) - radius
+
+    def cells(self, margin: float) -> Iterator[complex]:
+        """The cells of `cell_of` that come within `margin` of the box."""
+        low, high = self.corners
+        first, last = cell_of(low - margin * (1 + 1j)), cell_of(high + margin * (1 + 1j))
+        columns, rows = range(int(first.real), int(last.real) + 1), range(int(first.imag), int(last.imag) + 1)
+        return (complex(column, row) for column, row in product(columns, rows))
+
+    def outline(self) -> Curve:
+        """The closed curve, clockwise."""
+        radius, points = self.height / 2, list[complex]()
+        for side, rounded in ((1, self.round_right), (-1, self.round_left)):
+            end = _HALF_CIRCLE if rounded else polyline(-1j, 1 - 1j, 1 + 1j, 1j)
+            placed = [self.centre + side * (self.width / 2 - radius + radius * point) for point in end]
+            points += [*polyline(points[-1], placed[0])[1:], *placed[1:]] if points else placed
+        return (*points, *polyline(points[-1], points[0])[1:])
+
+
+_KAPPA = 0.5523  # the handle length that makes a cubic a quarter circle
+_HALF_CIRCLE = (-1j, _KAPPA - 1j, 1 - _KAPPA * 1j, 1, 1 + _KAPPA * 1j, _KAPPA + 1j, 1j)
+
+
+def cell_of(point: complex, size: float = _CELL) -> complex:
+    return complex(point.real // size, point.imag // size)
+
+
+def polyline(*points: complex) -> Curve:
+    return (points[0], *(at for a, b in pairwise(points) for at in (a + (b - a) / 3, b - (b - a) / 3, b)))
+
+
+def pieces(curve: Curve) -> list[Curve]:
+    return [curve[start : start + 4] for start in range(0, len(curve) - 1, 3)]
+
+
+def is_straight(piece: Curve) -> bool:
+    a, b, c, d = piece
+    return abs(a + c - 2 * b) + abs(b + d - 2 * c) < 1e-6
+
+
+def point_at(piece: Curve, t: float) -> complex:
+    a, b, c, d = piece
+    s = 1 - t
+    return s * s * (s * a + 3 * t * b) + t * t * (3 * s * c + t * d)
+
+
+def samples(curve: Curve, step: float) -> Iterator[complex]:
+    """Points along the curve, about `step` apart."""
+    for piece in pieces(curve):
+        count = int(sum(abs(b - a) for a, b in pairwise(piece)) / step) + 1
+        yield from (point_at(piece, (place + 0.5) / count) for place in range(count))
+
+
+def leaving(curve: Curve, box: Box, gap: float) -> Curve:
+    """The curve from where it first lies `gap` outside the box."""
+    while len(curve) > 4 and box.distance(curve[3]) < gap:
+        curve = curve[3:]
+    piece, inside, t = curve[:4], 0.0, 1.0
+    for _ in range(14):
+        middle = (inside + t) / 2
+        inside, t = (middle, t) if box.distance(point_at(piece, middle)) < gap else (inside, middle)
+    _, b, c, d = piece
+    bc, cd = b + (c - b) * t, c + (d - c) * t
+    return (point_at(piece, t), bc + (cd - bc) * t, cd, *curve[3:])

@@ -1,0 +1,199 @@
+"""What to mark for each answer: the open path, the hedge, the adjustment set, the mediators or the instrument."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from causal_logic.engine.model import Model
+from causal_logic.engine.verbs import estimate
+from causal_logic.formula.expressions import Expr, Symbol, Var, walk
+from causal_logic.formula.names import split_time, timed
+from causal_logic.graph.graph import Graph
+from causal_logic.graph.path import Path
+from causal_logic.identification.answer import Witness
+from causal_logic.identification.identify import identify
+from causal_logic.identification.routes import Instrumented, Mediated, Route, Sequence
+from causal_logic.question.estimands import Counterfactual, regimes, summaries
+from causal_logic.question.queries import Independence, Query, Sides, StructuralModel
+from causal_logic.question.regimes import Regime, Rule
+from causal_logic.question.study import Study
+from causal_logic.question.swig import Swig
+from causal_logic.question.worlds import nested_in
+from causal_logic.render.pictures.sketch import Link, Sketch
+from causal_logic.results.base import CurveResult, Result
+from causal_logic.results.bounds import BoundResult
+from causal_logic.results.identification import IdentifyResult, identified_fields
+from causal_logic.results.listings import FrontDoorResult, InstrumentsResult, PathsResult
+from causal_logic.results.overview import OverviewResult
+from causal_logic.results.sensitivity import SensitivityResult
+from causal_logic.results.sets import AdjustResult, BlanketResult, SetsResult, ValidityResult
+from causal_logic.results.structure import CpdagResult, ProjectionResult
+from causal_logic.results.swig import CheckResult, SwigResult
+
+_ADJUSTED = "adjusted for"
+
+
+def sketch_of_study(study: Study) -> Sketch:
+    """The graph, with the roles that its file gives."""
+    sketch = _plain(study).marked("subject", study.exposures + study.outcomes, "exposure and outcome")
+    return sketch.marked("given", study.adjusted, _ADJUSTED)
+
+
+def preview(model: Model, query: Query) -> Result:
+    """As much of the answer as the graph alone gives. Of a curve, that is its last point."""
+    query, context = replace(query, cases=query.cases[-1:], expect=None), model.context()
+    match query.verb, query.cases[0].subject:
+        case "estimate" | "maximize" | "minimize", _:
+            return IdentifyResult(**identified_fields(estimate.identification(query, context)))
+        case "identify", _:
+            return model.answer(replace(query, options={}), context)
+        case "bound" | "decide", Expr() as estimand:
+            return IdentifyResult(**identified_fields(identify(model.study, estimand)))
+        case "msm" | "sensitivity" | "falsify" | "fisher", _:
+            return Result()
+    return model.answer(query, context)
+
+
+def sketch_of(study: Study, query: Query, result: Result) -> Sketch:
+    subject = query.cases[-1].subject
+    sketch = _plain(study).marked("subject", _asked_about(subject))
+    sketch = sketch.marked("given", query.adjusting or (), _ADJUSTED)
+    if isinstance(result, CurveResult):
+        result = result.curve[-1]
+    elif isinstance(result, OverviewResult):
+        result = result.marked or result.adjustment
+        sketch = sketch.marked("given", study.adjusted, _ADJUSTED)
+    match result:
+        case SwigResult():
+            return replace(sketch, swig=result.swig)
+        case CheckResult():
+            sketch = replace(sketch, swig=result.swig).marked("given", result.given, "conditioned on")
+            return sketch.along(filter(None, [result.open_path]), "open path")
+        case ProjectionResult():
+            return replace(sketch, source=result.graph)
+        case CpdagResult():
+            return sketch.stressing((Link(*edge) for edge in _either_way(result)), "could point either way")
+        case PathsResult():
+            biasing = (Path(row.nodes, row.arrows) for row in result.paths if row.open and not row.causal)
+            return _ends(sketch, result).marked("given", result.given, _ADJUSTED).along(biasing, "open, and not causal")
+        case AdjustResult() | ValidityResult() if result.witness:
+            return _obstructed(_ends(sketch, result), result.witness)
+        case AdjustResult() | ValidityResult():
+            sketch = _ends(sketch, result)
+        case IdentifyResult(witness=Witness() as witness):
+            return _obstructed(sketch, witness)
+        case IdentifyResult():
+            return _identified(sketch, result.routes, regimes(subject) if isinstance(subject, Expr) else ())
+    return _with_sets(sketch, result)
+
+
+def _with_sets(sketch: Sketch, result: Result) -> Sketch:
+    """Of a listing, the first item."""
+    match result:
+        case SetsResult(sets=[first, *others]):
+            return sketch.marked("given", first, f"{'the first ' * bool(others)}{result.noun}")
+        case BlanketResult():
+            return sketch.marked("given", result.blanket, "Markov blanket")
+        case InstrumentsResult(instruments=[row, *_]):
+            alike = (other.instrument for other in result.instruments if other.given == row.given)
+            return sketch.marked("instrument", alike, "instrument").marked("given", row.given, _ADJUSTED)
+        case FrontDoorResult(sets=[door, *_]):
+            return sketch.marked("mediator", door.mediators, "front door").marked("given", door.given, _ADJUSTED)
+        case BoundResult():
+            sketch = sketch.marked("instrument", result.instruments, "instrument")
+            return sketch.marked("given", result.covariates, "bounded within its levels")
+        case SensitivityResult():
+            return sketch.marked("given", result.adjusted, _ADJUSTED)
+    return sketch
+
+
+def _plain(study: Study) -> Sketch:
+    return Sketch(study.graph, positions=study.positions).marked("selected", study.selected, "selected on")
+
+
+def _asked_about(subject: object) -> list[str]:
+    """The treatments and outcomes of a query, or the two sides of a check."""
+    match subject:
+        case Sides():
+            return [*subject.left, *subject.right]
+        case StructuralModel():
+            return _asked_about(subject.summary)
+        case Independence():
+            return _names([*subject.left, *subject.right])
+        case Expr():
+            treatments = [name for regime in regimes(subject) for name in regime.treatments]
+            return treatments + _names(summary.of for summary in summaries(subject))
+    return []
+
+
+def _names(roots: Iterable[Expr]) -> list[str]:
+    leaves = (node for root in roots for node in walk(root) if isinstance(node, Var | Counterfactual))
+    return [leaf.name if isinstance(leaf, Var) else leaf.variable for leaf in leaves]
+
+
+def _ends(sketch: Sketch, result: AdjustResult | ValidityResult | PathsResult) -> Sketch:
+    return sketch.marked("subject", result.treatment + result.outcome)
+
+
+def _either_way(result: CpdagResult) -> list[tuple[str, str]]:
+    return [way for a, b in result.undirected for way in ((a, b), (b, a))]
+
+
+def _identified(sketch: Sketch, routes: tuple[Route, ...], asked: tuple[Regime, ...]) -> Sketch:
+    sequences = [route for route in routes if isinstance(route, Sequence)]
+    parts = [
+        *(step for route in sequences for step in route.steps),
+        *(r for r in routes if not isinstance(r, Sequence)),
+    ]
+    sketch = sketch.marked("given", (name for part in parts for name in part.covariates), _ADJUSTED)
+    sketch = sketch.marked("mediator", (m for r in routes if isinstance(r, Mediated) for m in r.mediators), "mediator")
+    sketch = sketch.marked("instrument", (r.instrument for r in routes if isinstance(r, Instrumented)), "instrument")
+    world = _shared_world(sequences, asked) if sequences and len(sequences) == len(routes) else None
+    return replace(sketch, swig=Swig(sketch.source, world)) if world else sketch
+
+
+def _shared_world(routes: Iterable[Sequence], asked: tuple[Regime, ...]) -> Regime | None:
+    """One regime for all the terms, losses included: a treatment that they fix at different values gets a symbol."""
+    if len({frozenset(regime.treatments) for regime in asked}) != 1:
+        return None
+    rules: dict[str, Rule] = {}
+    losses = [step.rule for route in routes for step in route.steps if step.rule.treatment not in asked[0].by_treatment]
+    for rule in (*(rule for regime in asked for rule in regime.rules), *losses):
+        known = rules.setdefault(rule.treatment, rule)
+        if nested_in(rule) or (known != rule and not (known.is_fixed and rule.is_fixed)):
+            return None
+        if known != rule:
+            rules[rule.treatment] = Rule(rule.treatment, _open_level(rule.treatment))
+    name = asked[0].name if len(asked) == 1 else ""
+    return Regime(tuple(rules.values()), name and name + ", with no loss" * bool(losses))
+
+
+def _open_level(treatment: str) -> Symbol:
+    """The a of A, and of any treatment with a longer name."""
+    series, time = split_time(treatment)
+    stem = series.lower() if series[0].isupper() and series[1:] in ("", *"0123456789") else "a"
+    return Symbol(stem if time is None else timed(stem, time), treatment)
+
+
+def _obstructed(sketch: Sketch, witness: Witness) -> Sketch:
+    if witness.open_path:
+        sketch = replace(sketch, swig=witness.swig).marked("given", witness.given, _ADJUSTED)
+        return sketch.along([witness.open_path], "open path")
+    if witness.kind != "hedge":
+        return sketch.marked("culprit", witness.variables, "in the way of an answer")
+    sketch = sketch.marked("culprit", witness.variables, "hedge").marked("core", witness.inner, "its inner set")
+    return sketch.stressing(_links_among(sketch.source, witness.variables), "")
+
+
+def _links_among(graph: Graph, members: Iterable[str]) -> list[Link]:
+    """The edges that join these variables, directly or through latent ones."""
+    inside = set(members)
+    reached: dict[str, set[str]] = {}  # for each latent variable, the members that it causes through latent ones only
+    for name in reversed(graph.order):
+        if name in graph.latent:
+            reached[name] = set[str]().union(*(reached.get(child, inside & {child}) for child in graph.children(name)))
+    for name in filter(reached.get, graph.order):
+        if len(reached[name]) > 1 or inside & graph.parents(name) or (inside | reached.keys()) & graph.spouses(name):
+            inside.add(name)
+    return [link for link in Sketch(graph).links if link.tail in inside and link.head in inside]

@@ -1,0 +1,124 @@
+"""What a node is called in a picture: a name with a subscript for its time and a superscript for its world."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from itertools import groupby
+from typing import NamedTuple, TypeAlias
+
+from causal_logic.formula.expressions import Const, Symbol
+from causal_logic.formula.names import spell_level, split_time
+from causal_logic.formula.sequences import stretches
+from causal_logic.question.regimes import Rule
+from causal_logic.question.swig import Swig
+from causal_logic.question.text import describe_regime
+from causal_logic.render.terminal import harmless
+
+SIZE = 14.0  # of a name
+SCRIPT = 0.72  # a script's size, against what it hangs on
+RAISE, DROP = 0.42, 0.22  # a script's shift, against the size of what it hangs on
+_LONGEST_WORLD = 62.0  # in points; a regime with a wider superscript is called g
+
+
+class Run(NamedTuple):
+    """Text in one style. A lowered run is a subscript of the one before."""
+
+    text: str
+    italic: bool = False
+    lowered: bool = False
+
+
+Runs: TypeAlias = tuple[Run, ...]
+
+
+class Label(NamedTuple):
+    base: Runs
+    below: Runs = ()
+    above: Runs = ()
+
+    @property
+    def widths(self) -> tuple[float, float]:
+        """Of the base, and of the scripts that stand one over the other."""
+        return width(self.base, SIZE), max(width(self.below, SIZE * SCRIPT), width(self.above, SIZE * SCRIPT))
+
+
+def width(runs: Runs, size: float) -> float:
+    """A generous guess for serif type, so that a layout needs no font and is the same on every machine."""
+    return size * sum((SCRIPT if run.lowered else 1) * sum(map(_ems, run.text)) for run in runs)
+
+
+def _ems(sign: str) -> float:
+    if unicodedata.east_asian_width(sign) in "WF" or sign in "MW@—…":
+        return 1.0
+    if sign in "mw%&=+<>":
+        return 0.78
+    return 0.75 if sign.isupper() else 0.35 if sign in "fijlrt.,:;'()[]|! " else 0.54 if sign.isascii() else 0.62
+
+
+def plain(text: str) -> Run:
+    """Text on one line, with what cannot be seen spelt out."""
+    return Run(harmless(text).replace("\n", "\\n"))
+
+
+def named(name: str) -> Label:
+    """`L[3]` and `L3` take a subscript. A single letter is italic."""
+    series, time = split_time(name)
+    if time is None and re.fullmatch("[A-Za-z][0-9]+", name):
+        return _indexed(name[0], name[1:])
+    return _indexed(series, "" if time is None else str(time))
+
+
+def _indexed(series: str, index: str) -> Label:
+    letter = len(series) == 1 and series.isalpha() and unicodedata.east_asian_width(series) != "W"
+    return Label((plain(series)._replace(italic=letter),), (Run(index),) if index else ())
+
+
+def _inline(label: Label) -> Runs:
+    return (*label.base, *(run._replace(lowered=True) for run in label.below))
+
+
+def swig_labels(swig: Swig) -> tuple[dict[str, Label], str]:
+    """The label of each node, and what g stands for where that needs saying."""
+    rules, name = swig.regime.by_treatment, swig.regime.name
+    static = all(rule.is_fixed for rule in rules.values())
+    spelt = static and width(_settings(swig, rules.values()), SIZE * SCRIPT) <= _LONGEST_WORLD
+    world = named(name if 0 < len(name) <= 2 else "g")
+    labels = {}
+    for variable, treatments in swig.depends_on.items():
+        above = _settings(swig, [rules[t] for t in treatments]) if spelt else _inline(world) if treatments else ()
+        labels[variable] = named(variable)._replace(above=above)
+    for treatment, node in swig.assigned.items():
+        if rules[treatment].is_fixed:
+            labels[node] = Label(_settings(swig, [rules[treatment]]))
+        else:
+            labels[node] = named(treatment)._replace(above=(Run("+"), *_inline(world)))
+    return labels, "" if spelt or 0 < len(name) <= 2 else describe_regime(swig.regime)
+
+
+def _settings(swig: Swig, rules: Iterable[Rule]) -> Runs:
+    """As `a=1`, `a₀, a₁` or `a₀:₃=1`: consecutive times of a series with one value are written once."""
+
+    def alike(rule: Rule) -> tuple[str, bool, Runs]:
+        series, time = split_time(rule.treatment)
+        return series, time is not None, _value(rule)
+
+    runs: list[Run] = []
+    for (series, timed, value), group in groupby(sorted(rules, key=alike), alike):
+        lower = series.lower()
+        stem = lower if not value or (re.fullmatch("[A-Z][0-9]*", series) and lower not in swig.source) else series
+        spans = stretches(split_time(rule.treatment)[1] or 0 for rule in group)
+        for first, last in spans:
+            subject = _indexed(stem, f"{first}:{last}" if last > first else str(first)) if timed else named(stem)
+            runs += [Run(", "), *_inline(subject), *((Run("="), *value) if value else ())]
+    return tuple(runs[1:])
+
+
+def _value(rule: Rule) -> Runs:
+    """Nothing for the treatment's own symbol, as the a of A=a."""
+    if isinstance(rule.value, Const):
+        return (plain(rule.value.value if isinstance(rule.value.value, str) else spell_level(rule.value.value)),)
+    assert isinstance(rule.value, Symbol)
+    symbol = named(rule.value.name)
+    return () if symbol == named(rule.treatment.lower()) else _inline(symbol)

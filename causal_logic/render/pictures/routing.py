@@ -1,0 +1,108 @@
+"""The course of each edge: straight where that is clear, and otherwise the gentlest arc that misses the nodes."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from causal_logic.render.pictures.geometry import Box, Curve, cell_of, leaving, polyline, samples
+from causal_logic.render.pictures.sketch import Link
+
+_STEP = 6.0  # between the points at which a course is tested
+_CLEARANCE = 6.0
+_FAN = 60.0  # edges that leave one node may run together this far
+_GAP = 1.5  # between an edge and its nodes
+_BUDGET = 160_000  # points tested in one picture; an edge with none left takes its first course
+_TRIMMING = 20  # the work of trimming a course, in such points
+# The cost of a tested point in a node or near one, of one on an earlier edge, and of a head on another edge's end.
+_INSIDE, _NEAR, _SHARED, _CROWDED = 60.0, 3.0, 0.4, 4.0
+
+# What each shape of arc costs, and how far its two handles lie to the side.
+_SHAPES = sorted(
+    (1 + 9 * height + extra, side * height * first, side * height * second)
+    for height in (0.1, 0.18, 0.27, 0.37, 0.48, 0.62, 0.8, 1.05, 1.35)
+    for side in (-1, 1)
+    for extra, first, second in ((0, 1, 1), (1, 1.5, 0.4), (1, 0.4, 1.5), (4, 1, -1))
+)
+_DETOUR, _LEAST_BOW = 6.0, 0.4
+
+
+class Router:
+    """Routes edges one at a time, each keeping away from those before it."""
+
+    def __init__(self, boxes: Mapping[str, Box], twins: Mapping[str, str], edges: int) -> None:
+        self.boxes, self.twins = boxes, twins  # the other half of each split node
+        self.nodes_in = defaultdict[complex, list[str]](list)
+        for name, box in boxes.items():
+            for cell in box.cells(_CLEARANCE):
+                self.nodes_in[cell].append(name)
+        self.inked: set[complex] = set()
+        self.ends = defaultdict[str, list[complex]](list)
+        self.crossing = _SHARED * (1 + 30 / max(edges, 1))  # it stands out among few edges
+        self.share, self.budget = _BUDGET / max(edges, 1), 0.0  # what one edge leaves unspent goes to the next
+
+    def route(self, link: Link, detour: Curve | None = None) -> Curve:
+        self.budget += self.share
+        courses = self._courses(link, detour)
+        if self.budget <= 0:
+            return self._trimmed(link, next(courses)[1])
+        best, least = (), math.inf
+        for cost, course in courses:
+            if cost < least:
+                curve = self._clear_of_ends(link, course)
+                if (cost := self._cost(link, curve, cost, least)) < least:
+                    best, least = curve, cost
+            if self.budget <= 0:
+                break
+        self.inked.update(cell_of(point, _STEP) for point in samples(best, _STEP / 2))
+        self.ends[link.tail].append(best[0])
+        self.ends[link.head].append(best[-1])
+        return best
+
+    def _courses(self, link: Link, detour: Curve | None) -> Iterator[tuple[float, Curve]]:
+        """The candidates, each with the cost of its shape. A bidirected edge is always bowed."""
+        start, end = self.boxes[link.tail].aim, self.boxes[link.head].aim
+        along = end - start
+        aside = along * 1j * min(1.0, 3 * abs(along) ** -0.3)
+        if detour:
+            yield _DETOUR, (start, *detour[1:-1], end)
+        if not link.bidirected:
+            yield 0, polyline(start, end)
+        for cost, first, second in _SHAPES:
+            if not link.bidirected or min(first * first, first * second, second * second) > _LEAST_BOW**2:
+                yield cost, (start, start + along / 4 + aside * first, end - along / 4 + aside * second, end)
+
+    def _trimmed(self, link: Link, course: Curve) -> Curve:
+        self.budget -= _TRIMMING
+        return leaving(leaving(course, self.boxes[link.tail], _GAP)[::-1], self.boxes[link.head], _GAP)[::-1]
+
+    def _clear_of_ends(self, link: Link, course: Curve) -> Curve:
+        """The trimmed course. A head that would land on another edge's end slides away from it."""
+        curve = self._trimmed(link, course)
+        if (other := self._end_at(link.head, curve[-1])) is None:
+            return curve
+        across = 1j * (curve[-1] - curve[-2]) / (abs(curve[-1] - curve[-2]) or 1)
+        away = across * math.copysign(1, ((curve[-1] - other) * across.conjugate()).real)
+        for slide in (6 * away, 11 * away):
+            moved = (course[-3] + slide / 3, course[-2] + slide * 2 / 3, course[-1] + slide)
+            if self._end_at(link.head, (slid := self._trimmed(link, (*course[:-3], *moved)))[-1]) is None:
+                return slid
+        return curve
+
+    def _end_at(self, node: str, point: complex) -> complex | None:
+        return next((end for end in self.ends[node][-12:] if abs(point - end) < _STEP), None)
+
+    def _cost(self, link: Link, curve: Curve, cost: float, enough: float) -> float:
+        cost += _CROWDED * (self._end_at(link.head, curve[-1]) is not None)
+        halves = (self.twins.get(link.tail), self.twins.get(link.head))
+        for point in samples(curve, _STEP):
+            self.budget -= 1
+            cost += self.crossing * (cell_of(point, _STEP) in self.inked and abs(point - curve[0]) > _FAN)
+            for name in self.nodes_in.get(cell_of(point), ()):
+                if name != link.tail and name != link.head:
+                    distance = self.boxes[name].distance(point)
+                    cost += _INSIDE if distance < 2 else _NEAR * (distance < _CLEARANCE and name not in halves)
+            if cost >= enough:
+                break
+        return cost

@@ -1,0 +1,78 @@
+"""A scene as TikZ, in the document's own fonts."""
+
+from __future__ import annotations
+
+from causal_logic.formula.notation import escape_latex
+from causal_logic.render.pictures.geometry import Box, Curve, is_straight, pieces
+from causal_logic.render.pictures.labels import SIZE, Run, Runs
+from causal_logic.render.pictures.scene import Scene, Text
+from causal_logic.render.pictures.styles import Pen
+
+_SCALE = 10 / SIZE  # so that a name is set in 10 points
+_NEEDS = r"\usepackage{amsmath,tikz} \usetikzlibrary{arrows.meta}"
+
+
+def to_tikz(scene: Scene) -> str:
+    """A `tikzpicture`, for `\\input`."""
+    lines = []
+    for arrow in scene.arrows:
+        tip = f"{{Stealth[length={_SCALE * arrow.head_length:.1f}pt]}}"
+        lines.append(rf"\draw[{tip * arrow.both_ways}-{tip}, {_pen(arrow.pen)}] {_course(arrow.curve)};")
+    lines += [rf"\draw[{_pen(node.pen)}] {_outline(node.box)};" for node in scene.nodes]
+    lines += map(_text, scene.texts)
+    begin = rf"\begin{{tikzpicture}}[x={_SCALE:.4f}pt, y=-{_SCALE:.4f}pt, inner sep=0pt, anchor=base]"
+    return "\n".join([f"% Needs {_NEEDS}", begin, *(f"  {line}" for line in lines), "\\end{tikzpicture}\n"])
+
+
+def to_document(scene: Scene) -> str:
+    """A whole LaTeX file, whose one page is the size of the picture."""
+    return (
+        f"\\documentclass[border=4pt]{{standalone}}\n{_NEEDS}\n\\begin{{document}}\n{to_tikz(scene)}\\end{{document}}\n"
+    )
+
+
+def _point(point: complex) -> str:
+    return f"({point.real:.1f},{point.imag:.1f})"
+
+
+def _colour(colour: str) -> str:
+    return "{{rgb,255:red,{};green,{};blue,{}}}".format(*bytes.fromhex(colour[1:]))
+
+
+def _pen(pen: Pen) -> str:
+    options = [f"color={_colour(pen.colour)}", f"line width={_SCALE * pen.width:.2f}pt"]
+    if pen.dashes:
+        options.append("dash pattern=on {:.1f}pt off {:.1f}pt".format(*(_SCALE * length for length in pen.dashes)))
+    return ", ".join([*options, f"fill={_colour(pen.fill)}"] if pen.fill else options)
+
+
+def _course(curve: Curve) -> str:
+    moves = (
+        f" -- {_point(p[3])}" if is_straight(p) else " .. controls {} and {} .. {}".format(*map(_point, p[1:]))
+        for p in pieces(curve)
+    )
+    return _point(curve[0]) + "".join(moves)
+
+
+def _outline(box: Box) -> str:
+    return f"{_course(box.outline())} -- cycle"
+
+
+def _text(text: Text) -> str:
+    base, below, above = text.label
+    if text.align == "start":
+        return rf"\node[anchor=base west, font=\footnotesize] at {_point(text.at)} {{${_math(base)}$}};"
+    start, end = text.label.widths
+    middle = text.at - (start - end) / 2 if end else text.at
+    scripts = "".join(f"{sign}{{{_math(runs)}}}" for sign, runs in (("_", below), ("^", above)) if runs)
+    return rf"\node at {_point(middle)} {{${_math(base)}{scripts}$}};"
+
+
+def _math(runs: Runs) -> str:
+    return "".join(f"_{{{_run(run)}}}" if run.lowered else _run(run) for run in runs)
+
+
+def _run(run: Run) -> str:
+    if run.text.isascii() and (run.italic or run.text.isdigit()):
+        return run.text
+    return rf"\text{'it' * run.italic}{{{escape_latex(run.text)}}}"

@@ -1,0 +1,1 @@
+"""Plots of results: `charts` picks the numbers, and `painting` draws them with matplotlib."""

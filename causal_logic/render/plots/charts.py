@@ -1,0 +1,144 @@
+"""Which plots a result has."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import TypeVar
+
+from causal_logic.estimation.diagnostics.records import Balance, Diagnostics, Overlap, SimulationSummary
+from causal_logic.formula.expressions import Level
+from causal_logic.formula.names import spell_level, split_time
+from causal_logic.render.plots.kinds import Chart, Curves, Histograms, Shifts, Span, Spans, Spot
+from causal_logic.results.base import CurveResult, Result
+from causal_logic.results.bounds import BoundResult, DecideResult
+from causal_logic.results.estimate import CurvePoint, EstimateResult
+from causal_logic.results.sensitivity import Point, SensitivityResult
+
+_Record = TypeVar("_Record", Overlap, Balance)
+_MOST_LINES, _MOST_ROWS = 6, 24  # a caption says when there are more
+
+
+def charts(result: Result) -> Iterator[Chart]:
+    match result:
+        case SensitivityResult(curve=[_, _, *_]):
+            tipping = None if result.tipping is None else ("tipping point", result.tipping)
+            caption = f"The estimate as hidden confounding grows{_intervals(result.curve, result.level)}"
+            yield from _curve(caption, result.curve, result.null, tipping)
+        case EstimateResult(curve=[_, _, *_] as curve):
+            yield from _curve(f"The estimate at each point{_intervals(curve, result.level)}", curve)
+        case BoundResult():
+            yield from _bounds({"": result})
+        case CurveResult(curve=[BoundResult(), *_]):
+            points = zip(result.at, result.curve, strict=True)
+            yield from _bounds({_label(at): point for at, point in points if isinstance(point, BoundResult)})
+        case DecideResult():
+            rows = [
+                Span(f"{decision.label}: {_label({result.parameter: option.treatment})}", (option.lower, option.upper))
+                for decision in result.decisions
+                for option in decision.options
+            ]
+            yield from _spans("Bounds on the outcome under each treatment", "outcome", rows)
+    if isinstance(result, EstimateResult) and result.diagnostics:
+        yield from _diagnostics(result.diagnostics)
+
+
+def _label(at: Mapping[str, Level]) -> str:
+    return ", ".join(f"{name}={spell_level(value)}" for name, value in at.items())
+
+
+def _intervals(points: Sequence[CurvePoint | Point], level: float) -> str:
+    return f", with pointwise {level * 100:.4g}% intervals" * any(point.ci for point in points)
+
+
+def _cut(count: int, most: int, which: str = "first") -> str:
+    return f" (the {which} {most} of {count:,})" * (count > most)
+
+
+def _curve(
+    caption: str,
+    points: Sequence[CurvePoint | Point],
+    null: float | None = None,
+    marked: tuple[str, float] | None = None,
+) -> Iterator[Chart]:
+    """Along the number that varies most, with a line for each value of the rest. With no such number, in rows."""
+    values = {name: {point.at[name] for point in points} for name in points[0].at}
+    along = [name for name, seen in values.items() if len(seen) > 2 and not any(isinstance(v, str) for v in seen)]
+    if not along:
+        rows = [Span(_label(p.at), (p.estimate, p.estimate), p.ci) for p in points if p.estimate is not None]
+        yield from _spans(caption, "estimate", rows)
+    elif any(point.estimate is not None for point in points):
+        x = max(along, key=lambda name: len(values[name]))
+        lines = defaultdict(list)
+        for point in sorted(points, key=lambda point: float(point.at[x])):
+            rest = {name: value for name, value in point.at.items() if name != x}
+            lines[_label(rest)].append(Spot(float(point.at[x]), point.estimate, point.ci))
+        shown = dict(islice(lines.items(), _MOST_LINES))
+        yield Curves(caption + _cut(len(lines), _MOST_LINES), x, "estimate", shown, null, marked)
+
+
+def _bounds(results: Mapping[str, BoundResult]) -> Iterator[Chart]:
+    rows = [
+        Span(at, (r.lower, r.upper), r.ci) for at, r in results.items() if r.lower is not None and r.upper is not None
+    ]
+    caption = "The bounds" + " (thick) and their confidence interval (thin)" * any(row.ci for row in rows)
+    return _spans(caption, "value", [row for row in rows if all(map(math.isfinite, row.ends))])
+
+
+def _spans(caption: str, x: str, rows: Sequence[Span]) -> Iterator[Chart]:
+    if rows:
+        yield Spans(caption + _cut(len(rows), _MOST_ROWS), x, rows[:_MOST_ROWS])
+
+
+def _diagnostics(diagnostics: Diagnostics) -> Iterator[Chart]:
+    yield from map(_overlap, _by_series(diagnostics.overlap))
+    yield from map(_balance, _by_series(diagnostics.balance))
+    if weights := diagnostics.weights:
+        widest = sorted(weights, key=lambda each: -each.max)[: _MOST_LINES // 2]
+        caption = "Weights of those who follow each regime" + _cut(len(weights), len(widest), "widest")
+        yield Histograms(caption, "weight", {each.regime: each.histogram for each in widest}, logarithmic=True)
+    if diagnostics.simulation:
+        yield from _natural_course(diagnostics.simulation)
+
+
+def _by_series(records: Iterable[_Record]) -> Iterable[list[_Record]]:
+    """The records of each treatment, with all its times together."""
+    groups = defaultdict(list)
+    for record in records:
+        groups[split_time(record.treatment)[0]].append(record)
+    return groups.values()
+
+
+def _overlap(overlaps: Sequence[Overlap]) -> Chart:
+    """Of the time and the level whose chance comes nearest to 0."""
+    worst = min(overlaps, key=lambda each: each.min)
+    level = _label({worst.treatment: worst.level})
+    when = ", the time at which it is poorest" * (len({each.treatment for each in overlaps}) > 1)
+    groups = {level: worst.having, "the others": worst.others}
+    return Histograms(f"Overlap for {worst.treatment}{when}", f"fitted chance of {level}", groups)
+
+
+def _balance(balances: Sequence[Balance]) -> Chart:
+    """For each covariate, the time and the level at which weighting leaves it least balanced."""
+    worst = {each.covariate: each for each in sorted(balances, key=lambda each: abs(each.after))}
+    rows = sorted(((name, abs(b.before), abs(b.after)) for name, b in worst.items()), key=lambda row: -max(row[1:]))
+    series, time = split_time(balances[0].treatment)
+    caption = f"Balance for {series}" + ", at each covariate's worst time" * (time is not None)
+    cut = _cut(len(rows), _MOST_ROWS, "least balanced")
+    return Shifts(caption + cut, "absolute standardised difference", rows[:_MOST_ROWS])
+
+
+def _natural_course(simulation: SimulationSummary) -> Iterator[Chart]:
+    courses = defaultdict[str, list[tuple[int, float, float]]](list)
+    for each in simulation.natural_course:
+        series, time = split_time(each.variable)
+        if time is not None:
+            courses[series].append((time, each.observed, each.simulated))
+    for series, course in courses.items():
+        lines = {
+            "observed": [Spot(time, observed) for time, observed, _ in course],
+            "simulated": [Spot(time, simulated) for time, _, simulated in course],
+        }
+        yield Curves(f"The natural course of {series}: the models should reproduce it", "time", series, lines)
