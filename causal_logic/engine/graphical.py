@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from causal_logic.engine.signature import VARIABLES, Kind, one_of, whole
-from causal_logic.errors import SourceError
 from causal_logic.graph.listing import Listing
 from causal_logic.question.queries import Query, Sides
 from causal_logic.question.study import Study
@@ -20,16 +19,10 @@ CHOICE = {
 }
 
 
-def sides(query: Query, study: Study) -> Sides:
-    """The query's subject, or else the marked exposures and outcomes."""
-    if isinstance(subject := query.cases[0].subject, Sides):
-        return subject
-    if not (study.exposures and study.outcomes):
-        raise SourceError(
-            f"{query.verb} has no subject, and the graph marks no {'outcome' if study.exposures else 'exposure'}",
-            hint=f"name the treatment and the outcome, as in: {query.verb} A -> Y",
-        )
-    return Sides(study.exposures, study.outcomes)
+def sides(query: Query) -> Sides:
+    subject = query.cases[0].subject
+    assert isinstance(subject, Sides)
+    return subject
 
 
 def in_order(names: Iterable[str], study: Study) -> NameSet:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from functools import cache
 from typing import Any, NamedTuple, TypeAlias
 
@@ -32,9 +33,11 @@ class Defaults(NamedTuple):
     attributes: Attributes
 
 
-Statement: TypeAlias = Chain | Group | Defaults
+Statement: TypeAlias = Chain | Group | Defaults | lark.Token  # the last is a run of plain lines
 
 _QUOTED = re.compile(r'"((?:[^"\\]|\\.)*+)"', re.DOTALL)
+_WORD = re.compile(r"\w+")
+_PLAIN_EDGE = re.compile(r"\b(\w++) *+(->) *+(\w++)")
 _ESCAPE = re.compile(r'\\(?:(["\\])|\n)')
 
 
@@ -52,7 +55,7 @@ class _Statements(lark.Transformer[lark.Token, Any]):
     start = list
 
     def wrapper(self, children: list[Any]) -> Group:
-        return Group([child for child in children if isinstance(child, Statement)], children[0])
+        return Group([child for child in children[1:] if getattr(child, "type", "") != "NAME"], children[0])
 
     def group(self, statements: list[Statement]) -> Group:
         return Group(statements)
@@ -90,7 +93,7 @@ class ChainReader:
     def mark(self, name: str, attributes: Attributes) -> None:
         raise NotImplementedError
 
-    def arrow(self, edge: lark.Token, attributes: Attributes) -> str | None:
+    def arrow(self, edge: str, at: int, attributes: Attributes) -> str | None:
         """The edge as "->", "<-" or "<->", or None to leave it out."""
         raise NotImplementedError
 
@@ -102,6 +105,8 @@ class ChainReader:
             if isinstance(statement, Chain):
                 for names in self._chain(statement, defaults, depth):
                     mentioned.update(names)
+            elif isinstance(statement, lark.Token):
+                mentioned.update(self._plain(statement, defaults))
             elif isinstance(statement, Defaults):
                 defaults[statement.target] = defaults.get(statement.target, {}) | statement.attributes
             elif header := statement.header:
@@ -112,7 +117,9 @@ class ChainReader:
     def _chain(self, chain: Chain, defaults: dict[str, Attributes], depth: int) -> list[dict[str, None]]:
         parts, attributes = chain
         ends = [
-            self.draw(end.statements, defaults, depth + 1) if isinstance(end, Group) else self._node(end, defaults)
+            self.draw(end.statements, defaults, depth + 1)
+            if isinstance(end, Group)
+            else {self._node(end, offset(end), defaults): None}
             for end in parts[::2]
         ]
         if len(ends) == 1 and attributes:
@@ -120,14 +127,24 @@ class ChainReader:
                 self.mark(name, attributes)
         for left, edge, right in zip(ends, parts[1::2], ends[1:], strict=False):
             assert not isinstance(edge, Group)
-            if arrow := self.arrow(edge, defaults.get("edge", {}) | attributes):
-                tails, heads = (right, left) if arrow == "<-" else (left, right)
-                self.sketch.join(tails, heads, offset(edge), both_ways=arrow == "<->")
+            self._edge(left, edge, right, offset(edge), defaults.get("edge", {}) | attributes)
         return ends
 
-    def _node(self, token: lark.Token, defaults: dict[str, Attributes]) -> dict[str, None]:
+    def _plain(self, lines: lark.Token, defaults: dict[str, Attributes]) -> dict[str, None]:
+        start = offset(lines)
+        names = {word: self._node(word, start, defaults) for word in dict.fromkeys(_WORD.findall(lines))}
+        for edge in _PLAIN_EDGE.finditer(lines):
+            self._edge([names[edge[1]]], "->", [names[edge[3]]], start + edge.start(2), defaults.get("edge", {}))
+        return dict.fromkeys(names.values())
+
+    def _node(self, written: str, at: int, defaults: dict[str, Attributes]) -> str:
         known = len(self.sketch.nodes)
-        name = self.sketch.node(unquote(token), offset(token))
+        name = self.sketch.node(unquote(written), at)
         if "node" in defaults and len(self.sketch.nodes) > known:
             self.mark(name, defaults["node"])
-        return {name: None}
+        return name
+
+    def _edge(self, left: Collection[str], edge: str, right: Collection[str], at: int, attributes: Attributes) -> None:
+        if arrow := self.arrow(edge, at, attributes) if attributes or edge != "->" else edge:
+            tails, heads = (right, left) if arrow == "<-" else (left, right)
+            self.sketch.join(tails, heads, at, both_ways=arrow == "<->")

@@ -6,8 +6,6 @@ import re
 from difflib import get_close_matches
 from functools import lru_cache
 
-import lark
-
 from causal_logic.errors import Place
 from causal_logic.formats.chains import Attributes, ChainReader, Group, offset, parser
 from causal_logic.formats.dagitty_lists import is_list_form, read_lists
@@ -57,9 +55,9 @@ class _Reader(ChainReader):
             elif meant := _misspelt_role(key):
                 self.sketch.warnings[f"the mark {key} on {name} has no effect; did you mean {meant}?"] = None
 
-    def arrow(self, edge: lark.Token, attributes: Attributes) -> str:
+    def arrow(self, edge: str, at: int, attributes: Attributes) -> str:
         if edge not in ("->", "<-", "<->"):
-            raise self.sketch.no_dag(f"{_CPDAG if edge == '--' else _PAG}, by its edge {edge}", offset(edge), len(edge))
+            raise self.sketch.no_dag(f"{_CPDAG if edge == '--' else _PAG}, by its edge {edge}", at, len(edge))
         return edge
 
 

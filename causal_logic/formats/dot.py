@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import lark
-
 from causal_logic.errors import Place
-from causal_logic.formats.chains import Attributes, ChainReader, offset, parser
+from causal_logic.formats.chains import Attributes, ChainReader, parser
 from causal_logic.formats.diagram import Diagram
 from causal_logic.formats.sketch import Sketch
 
@@ -25,7 +23,7 @@ class _Reader(ChainReader):
         if "pos" in attributes:
             self.sketch.position(name, attributes["pos"], upwards=True)
 
-    def arrow(self, edge: lark.Token, attributes: Attributes) -> str | None:
+    def arrow(self, edge: str, at: int, attributes: Attributes) -> str | None:
         if "invis" in attributes.get("style", "").lower():
             self.sketch.warnings["invisible edges only shape a drawing, so they are left out"] = None
             return None
@@ -33,7 +31,7 @@ class _Reader(ChainReader):
         tail = attributes.get("arrowtail", "normal").lower() if direction in ("back", "both") else "none"
         head = attributes.get("arrowhead", "normal").lower() if direction in ("forward", "both") else "none"
         if "odot" in (tail, head):
-            raise self.sketch.no_dag("a PAG (a partial ancestral graph), by this edge's circle", offset(edge), 2)
+            raise self.sketch.no_dag("a PAG (a partial ancestral graph), by this edge's circle", at, 2)
         if tail == head == "none":
-            raise self.sketch.no_dag("a CPDAG or an undirected graph, by this edge with no arrowhead", offset(edge), 2)
+            raise self.sketch.no_dag("a CPDAG or an undirected graph, by this edge with no arrowhead", at, 2)
         return _ARROWS[tail != "none", head != "none"]

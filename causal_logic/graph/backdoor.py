@@ -23,10 +23,7 @@ class Flaw(NamedTuple):
     reason: str
     variable: str | None = None
     path: Path | None = None
-
-    @property
-    def kind(self) -> str:
-        return "forbidden variable" if self.variable else "open path"
+    given: tuple[str, ...] = ()  # what leaves the path open, where no one variable is to blame
 
     def __str__(self) -> str:
         return f"{self.reason}: {self.path}" if self.path else self.reason
@@ -85,10 +82,11 @@ class Adjustment(NamedTuple):
         task = self._backdoor(carriers, bits.ancestors(self.x | y | given | selected))
         if selected and not self._by_stratum and (path := find_open_path(task.bits, selected, y, 0, task.cut)):
             return Flaw("the selected units differ from the rest in the outcome, by this path", None, path)
-        if separated(task.bits, task.x, y, given | task.must, task.cut):
+        given |= task.must
+        if separated(task.bits, task.x, y, given, task.cut):
             return None
-        path = find_open_path(task.bits, task.x, y, given | task.must, task.cut)
-        return Flaw(f"a path that is no part of the {'direct ' * self.direct}effect is open", None, path)
+        reason = f"a path that is no part of the {'direct ' * self.direct}effect is open"
+        return Flaw(reason, None, find_open_path(task.bits, task.x, y, given, task.cut), bits.names_of(given))
 
     def obstacle(self, must: int = 0, never: int = 0) -> Flaw | None:
         """Why no set is valid: the flaw of all the usable ancestors, which are valid if any set is."""

@@ -74,7 +74,7 @@ class Bits:
 
     @cached_property
     def pedigrees(self) -> dict[str, tuple[int, int, int]]:
-        """By name, for a dense graph: a node's bit, its lineage, and its line through the parents with most ancestors."""
+        """By name: a node's bit, its lineage, and one line of descent, by the parents with most ancestors."""
         lines: list[int] = []
         sizes = [mask.bit_count() for mask in self.lineage]
         for v, parents in enumerate(self.parent_lists):

@@ -20,7 +20,6 @@ from causal_logic.graph.masks import mask_of, members, step
 from causal_logic.graph.separation import separated
 from causal_logic.graph.separators import Separation
 
-
 Found = tuple[int, int]  # the index of Z and the mask of W
 
 
@@ -107,7 +106,7 @@ def _chains(base: Separation, spend: Spend) -> Iterator[list[tuple[int, int]]]:
     bits, chains = base.bits, [(base.must, base.cut)]
     colliders = mask_of([v for v, row in enumerate(bits.parent_lists) if len(row) + len(bits.spouse_lists[v]) > 1])
     while chains:
-        longer = {}
+        longer: dict[tuple[int, int], None] = {}
         for opened, last in chains:
             widened = base._replace(must=opened)
             for z in members(_relatives(widened, last | base.must) & bits.descendants(colliders & ~opened, opened)):

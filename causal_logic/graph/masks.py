@@ -13,6 +13,7 @@ from typing import TypeAlias
 DENSE_LIMIT = 16_000
 _FEW = 24  # up to this many members, shifting beats a pass over all the bits
 _DIGIT_VALUES = bytes.maketrans(b"01", b"\0\1")
+_DIGITS = bytes.maketrans(b"\0\1", b"01")
 
 Lists: TypeAlias = Sequence[Sequence[int]]
 
@@ -87,15 +88,15 @@ def step(table: Table, mask: int) -> int:
 def walk(table: Table, mask: int, stop: int = 0) -> int:
     """`mask` and the nodes any number of steps from it. Members of `stop` are reached but not walked through."""
     if isinstance(table, SparseTable):
-        queue, seen = members(mask & ~stop), set(members(mask | stop))
-        ends = []
+        lists, queue = table.lists, members(mask & ~stop)
+        is_reached, is_stop = bytearray(flags(mask, len(lists))), flags(stop, len(lists))
         for v in queue:
-            for w in table.lists[v]:
-                ends.append(w)
-                if w not in seen:
-                    seen.add(w)
-                    queue.append(w)
-        return mask | mask_of(ends)
+            for w in lists[v]:
+                if not is_reached[w]:
+                    is_reached[w] = 1
+                    if not is_stop[w]:
+                        queue.append(w)
+        return int(is_reached.translate(_DIGITS)[::-1], 2)
     unseen = ~(mask | stop)
     todo = mask & ~stop
     while todo:

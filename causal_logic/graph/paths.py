@@ -12,11 +12,21 @@ from causal_logic.graph.listing import Spend
 from causal_logic.graph.masks import members
 from causal_logic.graph.path import Path, is_collider
 
+Edges = dict[int, list[tuple[str, int]]]
+
 
 class MarkedPath(NamedTuple):
     path: Path
     open: bool
     reason: str
+
+
+class _Beginning(NamedTuple):
+    least: int  # no path that begins so has fewer edges
+    ticket: int
+    nodes: tuple[int, ...]
+    arrows: tuple[str, ...]
+    closest: int  # the least distance to the end from any node before the last
 
 
 def list_paths(bits: Bits, x: int, y: int, given: int, only_open: bool, spend: Spend) -> Iterator[Path]:
@@ -28,24 +38,25 @@ def list_paths(bits: Bits, x: int, y: int, given: int, only_open: bool, spend: S
     inside = (bits.ancestors(x | y | given) if only_open else bits.everything) & ~x
     edges = _edges(bits, x, inside)
     distance = _distances(edges, ends)
-    ticket = count()
-    heap: list[tuple[int, int, tuple[int, ...], tuple[str, ...]]] = [(0, -next(ticket), (v,), ()) for v in members(x)]
-    heap.sort()
+    ticket = count(0, -1)  # among equals, the newest beginning goes on first
+    heap = sorted(_Beginning(0, next(ticket), (v,), (), len(edges)) for v in members(x))
     while heap:
-        _, _, nodes, arrows = heappop(heap)
+        _, _, nodes, arrows, closest = heappop(heap)
         v, used = nodes[-1], set(nodes)
-        spend(len(nodes) + len(edges[v]))
+        spend((len(nodes) // 16 + 1) * (len(edges[v]) + 1))
         if v in ends:
             yield Path(tuple(bits.names[w] for w in nodes), arrows)
-        if arrows and not _can_finish(edges, v, set(used), distance, spend):
-            continue
+        if arrows:
+            # From nearer the end than it has ever been, a path cannot be in its own way.
+            if not 0 < distance[v] <= closest and not _can_finish(edges, v, set(used), distance, spend):
+                continue
+            closest = min(closest, distance[v])
         for arrow, w in edges[v]:
             closed = arrows and (v not in opened if is_collider(arrows[-1], arrow) else v in blockers)
             if w in distance and w not in used and not (only_open and closed):
-                heappush(heap, (len(nodes) + distance[w], -next(ticket), (*nodes, w), (*arrows, arrow)))
-
-
-Edges = dict[int, list[tuple[str, int]]]
+                heappush(
+                    heap, _Beginning(len(nodes) + distance[w], next(ticket), (*nodes, w), (*arrows, arrow), closest)
+                )
 
 
 def _edges(bits: Bits, x: int, inside: int) -> Edges:

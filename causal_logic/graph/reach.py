@@ -15,14 +15,15 @@ from causal_logic.graph.bits import FEW_STOPS, Bits
 from causal_logic.graph.masks import flags, mask_of, members, step
 
 
-def relevant(bits: Bits, x: int, given: int, cut: int = 0, until: int = 0) -> int:
+def relevant(bits: Bits, x: int, given: int, cut: int = 0, until: int = 0, within: int = 0) -> int:
     """The least subset of `given` that separates x from the rest of `given`.
 
     The search may end early, with part of the answer, once it has found a member of `until`.
+    `within` may pass in the ancestors of x and `given`, where the caller has them already.
     """
     given &= ~x
     if not bits.dense or given.bit_count() > FEW_STOPS:
-        return connected(bits, x, given, bits.ancestors(x | given), cut) & given
+        return connected(bits, x, given, within or bits.ancestors(x | given), cut) & given
     # A node's block is its ancestors, stopping at `given`. Open paths join exactly the blocks that overlap.
     stop, lineage, confounded = given | cut, bits.lineage, bits.confounded
     block = bits.ancestors(x, stop & ~x)

@@ -37,12 +37,13 @@ def d_separated(graph: Graph, x: Names, y: Names, given: Names = ()) -> bool:
     if held & (left | right) or left == right:
         raise named_twice(x if held & left else y)
     if common := above_x & above_y:
+        # An open fork: at an ancestor of nothing given, or where two lines of descent meet with nothing given on them.
         if common & ~shadow or (
             (fork := line_x & line_y) and not held & (line_x ^ line_y | 1 << fork.bit_length() - 1)
         ):
             return False
     else:
-        side = 0
+        side = 0  # the ancestor sets that overlap x's: no open path leaves them but by a bidirected edge
         while side != above_x:
             side = above_x
             for above in lineages:

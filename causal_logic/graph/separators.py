@@ -43,10 +43,11 @@ class Separation(NamedTuple):
     def nearest(self) -> int | None:
         """The minimal separator nearest to x, or None when there is no separator."""
         bits, x, y, allowed, must, cut = self
-        near = relevant(bits, x, self.ancestors() & allowed | must | y, cut, y)
+        within = self.ancestors()
+        near = relevant(bits, x, within & allowed | must | y, cut, y, within)
         if near & y:
             return None
-        return relevant(bits, y, near | must | x, cut) | must if near & ~must else must
+        return relevant(bits, y, near | must | x, cut, 0, within) | must if near & ~must else must
 
     def minimal(self, spend: Spend = unlimited) -> Iterator[int]:
         """Every minimal separator, with polynomial delay (Takata 2010).
@@ -57,7 +58,8 @@ class Separation(NamedTuple):
             return
         yield first
         bits, y, must, cut = self.bits, self.y, self.must, self.cut
-        pool, work = self.ancestors() & self.allowed | must | self.x | y, self.work()
+        within = self.ancestors()
+        pool, work = within & self.allowed | must | self.x | y, self.work()
         stack = [(first, must, members(first & ~must))]
         while stack:
             separator, staying, movable = stack.pop()
@@ -66,8 +68,8 @@ class Separation(NamedTuple):
             moved = 1 << movable.pop()
             stack.append((separator, staying | moved, movable))
             spend(work)
-            if not (beyond := relevant(bits, moved, pool, cut, y)) & y:
-                found = relevant(bits, y, separator & ~moved | beyond | self.x, cut) | must
+            if not (beyond := relevant(bits, moved, pool, cut, y, within)) & y:
+                found = relevant(bits, y, separator & ~moved | beyond | self.x, cut, 0, within) | must
                 if not staying & ~found:
                     yield found
                     stack.append((found, staying, members(found & ~staying)))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from causal_logic.graph.equivalence import ImpliedIndependence
 from causal_logic.results.layout import Section, braces
-from causal_logic.results.sets import ListResult, NameSet
+from causal_logic.results.sets import ListResult, NameSet, counted
 
 
 def _given(names: NameSet) -> str:
@@ -48,7 +48,10 @@ class InstrumentsResult(ListResult):
         return len(self.instruments)
 
     def headline(self) -> str:
-        return self.tally("instrument", "no instrument exists")
+        distinct = len({row.instrument for row in self.instruments})
+        if distinct == self.size():
+            return self.tally("instrument", "no instrument exists")
+        return f"{counted(distinct, 'instrument')}, in {self.tally('way', '')}"
 
     def sections(self) -> tuple[Section, ...]:
         note = "An instrument identifies an effect only with an assumption: monotone, constant or unmodified."

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from causal_logic.graph.path import Path
 from causal_logic.identification.answer import Witness
 from causal_logic.results.base import HIDDEN, Result
 from causal_logic.results.layout import Section, braces, number
@@ -37,7 +36,7 @@ class ListResult(Result):
 
     def tally(self, noun: str, none: str) -> str:
         if not self.complete:
-            return f"{counted(self.size(), noun)} so far: the listing is cut short, and a higher limit finds any more"
+            return f"{counted(self.size(), noun)} so far: the listing is cut short, and there may be more"
         return counted(self.size(), noun) if self.size() else none
 
     def verdicts(self) -> Mapping[str, bool]:
@@ -105,7 +104,6 @@ class ValidityResult(Result):
     adjusting: NameSet
     valid: bool
     witness: Witness | None
-    path: Path | None = field(metadata=HIDDEN)  # the witness's
 
     def headline(self) -> str:
         return f"{braces(self.adjusting)} is {'a' if self.valid else 'not a'} valid adjustment set"
@@ -123,7 +121,10 @@ class BlanketResult(Result):
     blanket: NameSet
 
     def headline(self) -> str:
-        return f"{braces(self.blanket)} leaves no other measured variable anything to tell"
+        return f"the Markov blanket is {braces(self.blanket)}"
+
+    def sections(self) -> tuple[Section, ...]:
+        return (Section("Why", ("Given these, and no fewer, every other measured variable is separated.",)),)
 
     def name_sets(self) -> tuple[NameSet, ...]:
         return (self.blanket,)

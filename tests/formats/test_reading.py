@@ -19,10 +19,12 @@ SAMPLES = {
     "new.dagitty": 'DAG study {\nbb="0,0,1,1"\nX [e pos = "1, -2.5"]; Y [outcome]\n"âge à 2" [adjusted]\n'
     'U [unobserved, colour=red]\n{U "âge à 2"}->X->Y<->U [pos="0,0"] // a note\n}\n',
     "bare.txt": 'Y <- X <- {"âge à 2" [a] U [l]} U <-> Y X [source,pos="1,-2.5"] Y [target]',
-    "lists.dagitty": "\nX E @1,-2.5\nY O\nU U\n%C3%A2ge%20%C3%A0%202 A\n\nU X @0,1 Y\nY U\nX Y\n%C3%A2ge%20%C3%A0%202 X\n",
+    "lists.dagitty": "\nX E @1,-2.5\nY O\nU U\n%C3%A2ge%20%C3%A0%202 A\n\nU X @0,1 Y\nY U\nX Y\n"
+    "%C3%A2ge%20%C3%A0%202 X\n",
     "matrix.dagitty": "X E @1,-2.5\nY O\nU U\nâge%20à%202 A\n\n0 1 0 0\n0 0 1 0\n1 1 0 0\n1 0 0 0\n",
     "study.dot": '/* a note */ strict digraph "G" {\nrankdir=LR; node [shape=box]\n'
-    'subgraph cluster_0 { node [observed="no"]; U [label=<<b>U</b>>] }\nX [exposure=true, pos="1,2.5!"] Y [outcome=yes]\n'
+    'subgraph cluster_0 { node [observed="no"]; U [label=<<b>U</b>>] }\n'
+    'X [exposure=true, pos="1,2.5!"] Y [outcome=yes]\n'
     '"âge" + " à 2" [adjusted=1]\nU, "âge à 2" -> X:p:n\nY -> X [dir=back]\n# more\nedge [dir=both] U -> Y }',
     "study.gml": 'Creator "x" graph [directed 1node [id 1 label "X" exposure 1 graphics [x 1 y -2.5]]\n'
     'node [id "Y" outcome 1] node [id 3 label "U" observed "no"] node [id 4 label "&#226;ge à 2" adjusted 1]\n'

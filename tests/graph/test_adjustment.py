@@ -26,7 +26,7 @@ def valid_sets(graph, x, y, direct=False):
 
 
 @pytest.mark.parametrize("direct", [False, True])
-def test_every_listing_equals_brute_force(direct):
+def test_every_listing_equals_brute_force(direct, either_search):
     rng = random.Random(3)
     for graph, x, y, rest in oracle.questions(900):
         must, never = oracle.constraints(rng, rest)

@@ -15,7 +15,7 @@ def separating_sets(graph, x, y):
     return {z for z in oracle.subsets(set(graph.nodes) - graph.latent - x - y) if d_separated(graph, x, y, z)}
 
 
-def test_separators_equal_brute_force():
+def test_separators_equal_brute_force(either_search):
     rng = random.Random(4)
     for graph, x, y, rest in oracle.questions(900):
         must, never = oracle.constraints(rng, rest)
@@ -64,7 +64,7 @@ def test_paths_do_not_wander_into_dead_ends():
     assert ([str(marked.path) for marked in found], complete) == (["X -> M -> Y"], True)
 
 
-def test_instruments_equal_brute_force():
+def test_instruments_equal_brute_force(either_search):
     rng = random.Random(6)
     for graph in oracle.small_graphs(1500, arcs=0.15):
         x, y = sorted(rng.sample(graph.order[-3:], 2), key=graph.order.index)

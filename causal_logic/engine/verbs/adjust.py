@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from causal_logic.engine.context import Context
@@ -10,8 +11,8 @@ from causal_logic.engine.graphical import CHOICE, CONSTRAINTS, LIMIT, in_order, 
 from causal_logic.engine.signature import Signature, one_of
 from causal_logic.errors import SourceError
 from causal_logic.graph.adjustment import adjustment_flaw, adjustment_sets, effect_of, optimal_adjustment_set
-from causal_logic.graph.backdoor import Flaw
-from causal_logic.identification.answer import Witness
+from causal_logic.graph.backdoor import Adjustment, Flaw
+from causal_logic.identification.answer import Witness, path_witness
 from causal_logic.question.queries import Query, Sides
 from causal_logic.question.study import Study
 from causal_logic.results.layout import braces
@@ -25,41 +26,53 @@ SIGNATURE = Signature(
 
 
 def answer(query: Query, context: Context) -> AdjustResult | ValidityResult:
-    study, settings = context.study, SIGNATURE.settings(query)
-    asked = sides(query, study)
-    x, y = asked.left + _indicators(asked, study), asked.right
-    effect: dict[str, Any] = {
+    if query.adjusting is None:
+        return search(query, context.study)
+    for option in filter(_SEARCH.__contains__, query.options):
+        raise SourceError(f"{option} guides a search, so it cannot go with adjusting", query.places.get(option))
+    return judge(query, context.study, query.adjusting)
+
+
+def judge(query: Query, study: Study, given: NameSet) -> ValidityResult:
+    asked = sides(query)
+    effect = _effect(asked, study, SIGNATURE.settings(query))
+    flaw = adjustment_flaw(study.graph, given=given, **effect)
+    return ValidityResult(
+        treatment=asked.left,
+        outcome=asked.right,
+        adjusting=given,
+        valid=flaw is None,
+        witness=_witness(flaw) if flaw else None,
+        warnings=_warnings(asked, study, [given]),
+    )
+
+
+def search(query: Query, study: Study) -> AdjustResult:
+    asked, settings, graph = sides(query), SIGNATURE.settings(query), study.graph
+    effect, must, never = _effect(asked, study, settings), settings["must"], settings["never"]
+    listing = adjustment_sets(graph, sets=settings["sets"], costs=settings["costs"], must=must, never=never, **effect)
+    found = set_fields(listing, settings, study)
+    optimal = optimal_adjustment_set(graph, must=must, never=never, **effect)
+    return AdjustResult(
+        treatment=asked.left,
+        outcome=asked.right,
+        noun="adjustment set",
+        optimal=None if optimal is None else in_order(optimal, study),
+        witness=None if found["sets"] else _obstacle(effect_of(graph, **effect), must, never),
+        warnings=_warnings(asked, study, found["sets"]),
+        **found,
+    )
+
+
+def _effect(asked: Sides, study: Study, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments that say which effect is meant."""
+    return {
+        "treatment": asked.left + _indicators(asked, study),
+        "outcome": asked.right,
         "selected": study.selected,
         "direct": settings["effect"] == "direct",
         "external": settings["covariates"] == "population",
     }
-    if query.adjusting is not None:
-        for option in filter(_SEARCH.__contains__, query.options):
-            message = f"{option} guides a search for sets, so it cannot go with adjusting"
-            raise SourceError(message, query.places.get(option))
-        flaw = adjustment_flaw(study.graph, x, y, query.adjusting, **effect)
-        return ValidityResult(
-            treatment=asked.left,
-            outcome=y,
-            adjusting=query.adjusting,
-            valid=flaw is None,
-            witness=_witness(flaw, str(flaw)) if flaw else None,
-            path=flaw.path if flaw else None,
-            warnings=_warnings(asked, study, [query.adjusting]),
-        )
-    effect |= {"must": settings["must"], "never": settings["never"]}
-    listing = adjustment_sets(study.graph, x, y, sets=settings["sets"], costs=settings["costs"], **effect)
-    found = set_fields(listing, settings, study)
-    optimal = optimal_adjustment_set(study.graph, x, y, **effect)
-    return AdjustResult(
-        treatment=asked.left,
-        outcome=y,
-        noun="adjustment set",
-        optimal=None if optimal is None else in_order(optimal, study),
-        witness=None if found["sets"] else _obstacle(study, x, y, effect),
-        warnings=_warnings(asked, study, found["sets"]),
-        **found,
-    )
 
 
 def _indicators(asked: Sides, study: Study) -> NameSet:
@@ -72,6 +85,8 @@ def _indicators(asked: Sides, study: Study) -> NameSet:
 
 def _warnings(asked: Sides, study: Study, sets: Iterable[NameSet]) -> tuple[str, ...]:
     warnings = list(unmeasured(asked, study))
+    if not (bits := study.graph.bits).descendants(bits.mask(asked.left)) & bits.mask(asked.right):
+        warnings.append(f"no causal path leads from {braces(asked.left)} to {braces(asked.right)}: there is no effect")
     if indicators := _indicators(asked, study):
         warnings.append(f"the question is about a world without loss, so {braces(indicators)} counts as a treatment")
     if gappy := in_order({name for names in sets for name in names if study.indicators.get(name)}, study):
@@ -79,21 +94,20 @@ def _warnings(asked: Sides, study: Study, sets: Iterable[NameSet]) -> tuple[str,
     return tuple(warnings)
 
 
-def _obstacle(study: Study, x: NameSet, y: NameSet, options: Mapping[str, Any]) -> Witness | None:
-    bits = study.graph.bits
-    effect = effect_of(study.graph, x, y, study.selected, options["direct"], options["external"])
-    must, never = bits.mask(options["must"]), bits.mask(options["never"])
+def _obstacle(effect: Adjustment, needed: NameSet, barred: NameSet) -> Witness | None:
+    bits = effect.bits
+    must, never = bits.mask(needed), bits.mask(barred)
     if (flaw := effect.obstacle(must, never)) is None:
         return None
     remedies = ["identify may find another formula; so may frontdoor or instruments"]
     if (rescue := effect._replace(external=True).minimal_set(must, never)) is not None:
         known = "if its distribution in the whole population is known: with covariates=population"
         remedies.insert(0, f"{braces(bits.names_of(rescue))} is valid {known}")
-    text = str(flaw) if flaw.variable else f"even with every usable ancestor adjusted for, {flaw}"
-    return _witness(flaw, text, tuple(remedies))
+    if flaw.given:
+        flaw = flaw._replace(reason=f"even with every usable ancestor adjusted for, {flaw.reason}")
+    return replace(_witness(flaw), remedies=tuple(remedies))
 
 
-def _witness(flaw: Flaw, text: str, remedies: tuple[str, ...] = ()) -> Witness:
-    variables = flaw.path.nodes if flaw.path else (str(flaw.variable),)
-    path = str(flaw.path) if flaw.path else None
-    return Witness(flaw.kind, text, variables, path, remedies=remedies)
+def _witness(flaw: Flaw) -> Witness:
+    witness = path_witness(f"{flaw.reason}: {{}}", flaw.path, flaw.given) if flaw.path else Witness("", flaw.reason)
+    return replace(witness, kind="forbidden variable", variables=(flaw.variable,)) if flaw.variable else witness

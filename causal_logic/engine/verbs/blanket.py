@@ -14,5 +14,5 @@ SIGNATURE = Signature()
 
 def answer(query: Query, context: Context) -> BlanketResult:
     study = context.study
-    blanket = markov_blanket(study.graph, sides(query, study).left)
+    blanket = markov_blanket(study.graph, sides(query).left)
     return BlanketResult(blanket=in_order(blanket, study), warnings=unrecorded(study))

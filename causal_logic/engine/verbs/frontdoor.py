@@ -14,7 +14,7 @@ SIGNATURE = Signature(options={"sets": one_of("minimal", "all")} | CONSTRAINTS |
 
 def answer(query: Query, context: Context) -> FrontDoorResult:
     study, settings = context.study, SIGNATURE.settings(query)
-    asked, minimal = sides(query, study), settings["sets"] == "minimal"
+    asked, minimal = sides(query), settings["sets"] == "minimal"
     listing = frontdoor_sets(
         study.graph, asked.left, asked.right, minimal=minimal, must=settings["must"], never=settings["never"]
     )

@@ -14,7 +14,7 @@ SIGNATURE = Signature(options={"sets": one_of("minimal", "nearest")} | CONSTRAIN
 
 def answer(query: Query, context: Context) -> InstrumentsResult:
     study, settings = context.study, SIGNATURE.settings(query)
-    asked = sides(query, study)
+    asked = sides(query)
     must, nearest = settings["must"] + study.selected, settings["sets"] == "nearest"
     listing = instruments(study.graph, asked.left, asked.right, must=must, never=settings["never"], nearest=nearest)
     found, complete = listing.take(settings["limit"])

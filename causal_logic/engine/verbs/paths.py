@@ -14,7 +14,7 @@ SIGNATURE = Signature(options={"show": one_of("all", "open")} | LIMIT, adjusting
 
 def answer(query: Query, context: Context) -> PathsResult:
     study, settings = context.study, SIGNATURE.settings(query)
-    asked, given = sides(query, study), tuple(dict.fromkeys((query.adjusting or ()) + study.selected))
+    asked, given = sides(query), tuple(dict.fromkeys((query.adjusting or ()) + study.selected))
     listing = paths(study.graph, asked.left, asked.right, given, only_open=settings["show"] == "open")
     found, complete = listing.take(settings["limit"])
     rows = tuple(PathRow(str(path), *path, is_open, path.causal, reason) for path, is_open, reason in found)

@@ -8,7 +8,7 @@ from causal_logic.engine.signature import Signature
 from causal_logic.graph.analysis import separators
 from causal_logic.graph.graph import Graph
 from causal_logic.graph.separation import open_path
-from causal_logic.identification.answer import Witness
+from causal_logic.identification.answer import Witness, path_witness
 from causal_logic.question.queries import Query, Sides
 from causal_logic.results.sets import NameSet, SetsResult
 
@@ -17,7 +17,7 @@ SIGNATURE = Signature(options=CHOICE | CONSTRAINTS | LIMIT)
 
 def answer(query: Query, context: Context) -> SetsResult:
     study, settings = context.study, SIGNATURE.settings(query)
-    asked, must, never = sides(query, study), settings["must"], settings["never"]
+    asked, must, never = sides(query), settings["must"], settings["never"]
     listing = separators(
         study.graph, asked.left, asked.right, sets=settings["sets"], costs=settings["costs"], must=must, never=never
     )
@@ -30,6 +30,7 @@ def _obstacle(graph: Graph, asked: Sides, must: NameSet, never: NameSet) -> Witn
     if latent := tuple(name for name in must if name in graph.latent):
         return Witness("forbidden variable", f"{latent[0]} is latent, so it cannot be given", latent)
     ends = asked.left + asked.right
-    path = open_path(graph, asked.left, asked.right, graph.ancestors(ends + must) - {*ends, *never, *graph.latent})
+    given = tuple(sorted(graph.ancestors(ends + must) - {*ends, *never, *graph.latent}))
+    path = open_path(graph, asked.left, asked.right, given)
     assert path
-    return Witness("open path", f"even given every usable ancestor, a path is open: {path}", path.nodes, str(path))
+    return path_witness("even given every usable ancestor, a path is open: {}", path, given)

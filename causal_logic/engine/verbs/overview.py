@@ -1,0 +1,55 @@
+"""`overview`: what the graph says of one effect. It is what `cg run` asks of a file with no query."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from causal_logic.engine.context import Context
+from causal_logic.engine.graphical import in_order
+from causal_logic.engine.signature import Signature
+from causal_logic.engine.verbs import adjust, independencies, instruments
+from causal_logic.identification.effects import identify
+from causal_logic.question.queries import Query, Sides
+from causal_logic.results.identification import IdentifyResult, identified_fields
+from causal_logic.results.overview import SHOWN, GraphSummary, OverviewResult
+
+SIGNATURE = Signature(adjusting=True)
+
+
+def answer(query: Query, context: Context) -> OverviewResult | GraphSummary:
+    study, graph, asked = context.study, context.study.graph, query.cases[0].subject
+    if not isinstance(asked, Sides):
+        return GraphSummary(
+            variables=len(graph.nodes),
+            edges=len(graph.edges) + len(graph.bidirected),
+            latent=in_order(graph.latent, study),
+            implied=independencies.answer(replace(query, options={"sets": "smallest", "limit": SHOWN}), context),
+        )
+    adjustment, marked, instrumental, identification = adjust.search(query, study), None, None, None
+    if query.adjusting is not None or study.adjusted:
+        marked = adjust.judge(query, study, study.adjusted if query.adjusting is None else query.adjusting)
+    if len(asked.left) == 1:
+        instrumental = instruments.answer(replace(query, options={"sets": "nearest"}), context)
+        if not instrumental.instruments and study.selected:  # only then can the nearest sets miss every instrument
+            instrumental = instruments.answer(query, context)
+    if graph.latent.isdisjoint(asked.left + asked.right):
+        identification = IdentifyResult(**identified_fields(identify(study, asked.right, do=asked.left)))
+    return OverviewResult(
+        treatment=asked.left,
+        outcome=asked.right,
+        sets=adjustment.sets,
+        optimal=adjustment.optimal,
+        adjusted=marked.adjusting if marked else (),
+        valid=marked.valid if marked else None,
+        witness=marked.witness if marked else None,
+        instruments=instrumental.instruments if instrumental else None,
+        complete=adjustment.complete and (instrumental is None or instrumental.complete),
+        status=identification.status if identification else None,
+        method=identification.method if identification else None,
+        formula=identification.formula if identification else None,
+        adjustment=adjustment,
+        marked=marked,
+        instrumental=instrumental,
+        identification=identification,
+        warnings=adjustment.warnings,
+    )
