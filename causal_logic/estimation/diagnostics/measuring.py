@@ -14,7 +14,7 @@ from causal_logic.estimation.diagnostics.strength import strengths
 from causal_logic.estimation.equations.nodes import MASS, Quantity
 from causal_logic.estimation.equations.run import Run
 from causal_logic.estimation.models.laws import Law
-from causal_logic.estimation.models.notes import Bridged, Extrapolation, Weighted
+from causal_logic.estimation.models.notes import Bridged, Extrapolation, Solved, Weighted
 from causal_logic.estimation.models.scope import Scope
 from causal_logic.estimation.models.working import AnyModel, Flexible, Saturated
 from causal_logic.estimation.sequential.weights import Weights
@@ -33,7 +33,7 @@ def diagnose(scope: Scope, outputs: Sequence[Quantity] = (), level: float = 0.95
         rows=scope.table.size,
         units=scope.table.n,
         models=tuple(_fitted(scope, model) for model in scope.models if model.fit in scope.run.values)
-        + tuple(scope.noted(FittedModel)),
+        + tuple(_solved(scope, each) for each in scope.noted(Solved)),
         weights=tuple(filter(None, (_summary(scope, each) for each in dict.fromkeys(finals + scope.noted(Weighted))))),
         steps=tuple(step for weights in regimes for step in _steps(scope, weights)),
         overlap=tuple(each for overlaps, _ in laws for each in overlaps),
@@ -68,6 +68,11 @@ def _fitted(scope: Scope, model: AnyModel) -> FittedModel:
     coefficients = {label: value for label, value in pairs if label not in dropped}
     separated = fit.centred.runaway is not None or not fit.centred.inverse.any()
     return FittedModel(model.name, family, records, coefficients, dropped, separated)
+
+
+def _solved(scope: Scope, model: Solved) -> FittedModel:
+    coefficients = {label: float(scope.run[each]) for label, each in model.coefficients.items()}
+    return FittedModel(model.name, "structural mean", scope.count(model.among), coefficients)
 
 
 def _moments(weight: Quantity, part: Run) -> Array:

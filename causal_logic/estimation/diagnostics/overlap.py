@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 
 from causal_logic.estimation.diagnostics.records import Balance, Histogram, Overlap
-from causal_logic.estimation.equations.nodes import MASS, ONE, Quantity, quotient
+from causal_logic.estimation.equations.nodes import MASS, ONE, Quantity
 from causal_logic.estimation.equations.regression import Sample
 from causal_logic.estimation.equations.run import Run
 from causal_logic.estimation.models.laws import Law
 from causal_logic.estimation.models.scope import Scope
 from causal_logic.formula.arrays import Array
-from causal_logic.formula.expressions import Const, Op, Var
+from causal_logic.formula.expressions import Var
 
 BINS = 20
 EDGES = tuple(j / BINS for j in range(BINS + 1))
@@ -22,12 +22,10 @@ EDGES = tuple(j / BINS for j in range(BINS + 1))
 def overlap_and_balance(scope: Scope, law: Law) -> tuple[list[Overlap], list[Balance]]:
     """For each level against the others; of a binary variable, for the second only."""
     sample, treatment, overlaps, balances = law.model.sample, law.variable, [], []
-    own = law.chance(Var(treatment))
     for level, chance in list(zip(law.levels, law.chances(), strict=True))[len(law.levels) == 2 :]:
-        has = scope.data(Op("=", (Var(treatment), Const(level))))
-        inverse = quotient(sample.weight, own)
-        needs = [sample.design, has, chance, inverse, MASS]
-        counts, ranges, sums = zip(*scope.run.map(partial(_measure, sample, has, chance, inverse), needs), strict=True)
+        has = scope.equals(Var(treatment), level)
+        needs = [sample.design, sample.weight, has, chance, MASS]
+        counts, ranges, sums = zip(*scope.run.map(partial(_measure, sample, has, chance), needs), strict=True)
         others, having = (Histogram(EDGES, tuple(row)) for row in sum(counts[1:], counts[0]).tolist())
         if any(others.counts) and any(having.counts):
             lows, highs = zip(*ranges, strict=True)
@@ -37,23 +35,21 @@ def overlap_and_balance(scope: Scope, law: Law) -> tuple[list[Overlap], list[Bal
     return overlaps, balances
 
 
-def _measure(
-    sample: Sample, has: Quantity, chance: Quantity, inverse: Quantity, part: Run
-) -> tuple[Array, tuple[float, float], Array]:
+def _measure(sample: Sample, has: Quantity, chance: Quantity, part: Run) -> tuple[Array, tuple[float, float], Array]:
     """A histogram of the chance in each arm, its range, and in each arm the sums of the columns and their squares."""
     arm, chances, counts, mass = part[has], part.rows(chance), part.table.counts, part[MASS]
-    used, inverses = part.rows(sample.weight), part.rows(inverse)
+    used = part.rows(sample.weight)
     histogram, sums = np.zeros(2 * BINS), np.zeros((6, len(sample.design.columns)))
     low, high = np.inf, -np.inf
     for rows, block in part[sample.design].blocks():
         seen, kept = chances[rows], None if counts is None else counts[rows]
         bins = (np.clip(seen * BINS, 0, BINS - 1) + arm[rows] * BINS).astype(np.intp)
         weights = np.empty((4, block.shape[1]))
-        weights[0] = mass[rows]
+        weights[0], own = mass[rows], np.abs(1 - arm[rows] - seen)
         if sample.weight is not ONE:
             weights[0] *= used[rows]
             seen, kept = seen[used[rows] > 0], np.sign(used[rows]) * (1 if kept is None else kept)
-        np.multiply(mass[rows], inverses[rows], out=weights[2])
+        np.divide(weights[0], own + (own == 0), out=weights[2])
         np.multiply(weights[::2], arm[rows], out=weights[1::2])
         histogram += np.bincount(bins, kept, 2 * BINS)
         low, high = min(low, seen.min(initial=np.inf)), max(high, seen.max(initial=-np.inf))

@@ -73,7 +73,7 @@ class Balance:
     level: Level
     covariate: str
     before: float
-    after: float  # when each unit is weighted by one over the chance of its own treatment
+    after: float  # when each unit is weighted by one over the chance of its own side
 
 
 @dataclass(frozen=True)

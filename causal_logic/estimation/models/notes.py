@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from causal_logic.estimation.equations.nodes import Quantity
@@ -13,6 +14,15 @@ class Weighted:
 
     name: str
     weight: Quantity
+
+
+@dataclass(frozen=True, eq=False)
+class Solved:
+    """A structural model to report: its coefficients by label, and the rows that it is fitted on."""
+
+    name: str
+    coefficients: Mapping[str, Quantity]
+    among: Quantity
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -128,11 +128,16 @@ class Scope:
 
     def data(self, expression: Expr) -> Quantity:
         """An expression in variables, and perhaps in quantities, as a quantity. It is 0 at a gap."""
-        return self.once(expression, partial(self._data, expression))
+        made: Quantity = self._made.get(expression) or self._made.setdefault(expression, self._data(expression))
+        return made
 
     def _data(self, expression: Expr) -> Quantity:
         if isinstance(expression, Quantity):
             return expression
+        if isinstance(expression, Var):
+            return Data(expression)
+        if isinstance(expression, Const) and not isinstance(expression.value, str):
+            return constant(expression.value)
         leaves = [node for node in walk(expression) if not node.parts() and not isinstance(node, Op | Const)]
         if not leaves:
             return constant(float(as_numbers(value_of(expression, self.table))))
@@ -145,6 +150,14 @@ class Scope:
             return add(args) / len(args)
         apply = partial(operation, expression.name)
         return reduce(apply, args) if expression.name in ("+", "*", "min", "max") else apply(*args)
+
+    def equals(self, value: Expr, level: Level) -> Quantity:
+        """1 where the value is the level."""
+        if isinstance(value, Const) and isinstance(value.value, str) == isinstance(level, str):
+            return constant(value.value == level)
+        if isinstance(value, Var) and level in (0, 1) and (level or self.is_complete) and self.is_binary(value):
+            return self.data(value) if level else complement(self.data(value))
+        return self.data(Op("=", (value, Const(level))))
 
     def total(self, quantity: Quantity) -> Quantity:
         summand = quantity * self.base
@@ -165,6 +178,9 @@ class Scope:
             return ONE
         return self.once(("known", names), lambda: Rows(partial(_has_no_gap, names)))
 
+    def _knows(self, terms: Sequence[Term], *others: str) -> Quantity:
+        return ONE if self.is_complete else self.known(*others, *term_variables(terms))
+
     def at_risk(self, name: str) -> Quantity:
         if not self.table.study.events:
             return ONE
@@ -179,7 +195,7 @@ class Scope:
         events = self.once("events", lambda: [node for node in study.graph.order if node in study.events])
         return [other for other in events[: events.index(name)] if other.endswith(f"[{time}]")]
 
-    @property
+    @cached_property
     def is_complete(self) -> bool:
         study = self.table.study
         return not (study.indicators or study.events or study.source.id)
@@ -225,7 +241,7 @@ class Scope:
             responses = tuple(Op("=", (Var(variable), Const(level))) for level in levels[1:] or levels)
         pool = self._pool(variable, given, responses, "logit" if levels else "identity", separable=separable)
         variance = None if levels else self.once(("variance", pool[variable].fit), lambda: self._variance(pool))
-        make = partial(Law, variable, pool[variable], self.data, levels, variance, self.previous(variable))
+        make = partial(Law, variable, pool[variable], self.data, self.equals, levels, variance, self.previous(variable))
         return self.once(("law", pool[variable]), make)
 
     def _variance(self, pool: Mapping[str, AnyModel]) -> Quantity:
@@ -241,7 +257,7 @@ class Scope:
         line = self.lines.get(variable)
 
         def member(name: str, terms: Sequence[Term]) -> Member:
-            among = self.known(name, *term_variables(terms)) * self.at_risk(name)
+            among = self._knows(terms, name) * self.at_risk(name)
             if previous := self.previous(name):
                 among *= complement(self.data(Var(previous)))
             moved = {variable: Var(name)} if name != variable else {}
@@ -278,7 +294,7 @@ class Scope:
         """The regression of any quantity on main effects or terms. It uses the learner of the variable `like`."""
         terms = tuple(term for term in given if isinstance(term, Term))
         terms += main_effects(self._varying([term for term in given if isinstance(term, str)]))
-        members = [Member(like, terms, (response,), among * self.known(*term_variables(terms)))]
+        members = [Member(like, terms, (response,), among * self._knows(terms))]
         key = (response, terms, among, link, self.base)
         return self.once(key, lambda: self.fit(name, members, link, separable=separable)[like])
 
@@ -307,7 +323,11 @@ class Scope:
             make = partial(Saturated, name, Cells(samples))
         else:
             absorbing = self.table.study.absorbing
-            spare = [j for j, c in enumerate(columns) if c.spare or absorbing.intersection(variables(*c.values))]
+            spare = [
+                j
+                for j, c in enumerate(columns)
+                if c.spare or (absorbing and absorbing.intersection(variables(*c.values)))
+            ]
             make = partial(Parametric, name, Regression(samples, link, name, labels, spare=spare, separable=separable))
         triples = zip(members, samples, expressions, strict=True)
         models = {member.variable: make(sample, values, labels, self.data) for member, sample, values in triples}

@@ -67,12 +67,16 @@ class Weighting:
         self.whole = self.weight if self.scope.choices.normalize or not settled_at_once else self.scope.data(first)
 
     def mean(self, outcome: Expr) -> Quantity:
+        return self.scope.total(self.weight * self.values(outcome)) / self.scope.total(self.whole)
+
+    def values(self, outcome: Expr) -> Quantity:
+        """Each unit's outcome; an absorbing one may have been settled before the unit was lost."""
         visits = self.course.visits
         values = self.scope.data(outcome)
         if visits and (absorbed := self.course.absorbed(visits[-1].history)):
             ended, settled = visits[-1].ended, under(outcome, dict.fromkeys(variables(outcome), Var(absorbed)))
             values = values * complement(ended) + ended * self.scope.data(settled)
-        return self.scope.total(self.weight * values) / self.scope.total(self.whole)
+        return values
 
     def variance(self, outcome: Expr) -> Quantity:
         return self.mean(Op("^", (Op("-", (outcome, self.mean(outcome))), Const(2))))

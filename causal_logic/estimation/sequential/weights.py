@@ -48,7 +48,9 @@ def regime_weights(course: Course) -> Weights:
         before.append(weight := weight * visit.stay)
         law = course.law(visit)
         treated = weight * complement(visit.ended) * _assigned_chance(scope, visit, law)
-        weight = quotient(treated, law.chance(Var(law.variable))) + weight * visit.ended * scope.data(visit.condition)
+        is_known = visit.rule.is_fixed and law.levels  # then whoever counts had that level
+        chance = law.chance(visit.value if is_known else Var(law.variable))
+        weight = quotient(treated, chance) + weight * visit.ended * scope.data(visit.condition)
     return Weights(course, [*before, weight * course.stay])
 
 
@@ -56,10 +58,12 @@ def _assigned_chance(scope: Scope, visit: Visit, law: Law) -> Quantity:
     """The chance that a unit meets the step's conditions and is assigned the treatment that it had."""
     observed = Var(visit.treatment)
     if visit.rule.value == observed:  # every level at once, as a structural model asks
-        return scope.data(visit.condition)
+        return law.expect(visit.condition) if visit.reads_natural else scope.data(visit.condition)
 
     def gives(natural: Expr) -> Quantity:
         rule, condition = (under(each, {visit.treatment: natural}) for each in (visit.value, visit.condition))
+        if isinstance(rule, Const) and rule.value in law.levels:
+            return scope.equals(observed, rule.value) * scope.data(condition)
         hit = Density(rule, observed) if isinstance(rule, Draw) else Op("=", (observed, rule))
         return scope.data(hit) * scope.data(condition)
 

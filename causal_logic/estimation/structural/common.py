@@ -1,0 +1,54 @@
+"""What the structural estimators share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from causal_logic.errors import DataError
+from causal_logic.estimation.equations.nodes import Quantity, add, multiply
+from causal_logic.estimation.equations.roots import root
+from causal_logic.estimation.models.scope import Scope
+from causal_logic.estimation.sequential.course import truth
+from causal_logic.formula.expressions import Const, Expr, Op, Var
+from causal_logic.formula.names import spell_level
+from causal_logic.question.text import describe
+
+MOST_SUMMED = 1024  # combinations of levels in one sum that is written out
+
+
+def subgroup(scope: Scope, conditions: Sequence[Expr]) -> Quantity:
+    """1 for the units that meet the conditions, of which there must be some."""
+    among = multiply(scope.data(truth(condition)) for condition in conditions)
+    if not scope.count(among):
+        raise DataError(f"no unit meets the condition {', '.join(map(describe, conditions))}")
+    return among
+
+
+def require_complete(scope: Scope, *names: str) -> None:
+    for name in names:
+        if lacking := scope.table.n - scope.count(scope.known(name)):
+            raise DataError(f"{name} has no value for {lacking:,} units, whose follow-up ended before it")
+
+
+def features(scope: Scope, name: str) -> dict[str, Expr]:
+    """A variable as numbers, by label: itself, or if it is categorical an indicator of each level but the first."""
+    coding = scope.table.coding(name)
+    if coding.kind != "categorical":
+        return {name: Var(name)}
+    return {f"{name}[{spell_level(level)}]": Op("=", (Var(name), Const(level))) for level in coding.levels[1:]}
+
+
+def instrumented_fit(
+    response: Quantity, regressors: Sequence[Quantity], instruments: Sequence[Quantity], name: str
+) -> list[Quantity]:
+    """The coefficients that solve Σ instrument · (response - Σ coefficient · regressor) = 0 for each instrument."""
+
+    def equations(coefficients: Sequence[Quantity]) -> list[Quantity]:
+        residual = response - combination(coefficients, regressors)
+        return [instrument * residual for instrument in instruments]
+
+    return root(equations, [0.0] * len(regressors), name)
+
+
+def combination(coefficients: Sequence[Quantity], columns: Sequence[Quantity]) -> Quantity:
+    return add(coefficient * column for coefficient, column in zip(coefficients, columns, strict=True))
