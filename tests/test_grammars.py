@@ -1,4 +1,3 @@
-
 import pytest
 
 from causal_logic import grammars

@@ -92,6 +92,8 @@ def _hint(before: Sequence[Token], found: Token, expected: Collection[str], uncl
         return f"as a name, it goes in backticks: `{found.text}`"
     if found.type == "TEXT" and "NAME" in expected:
         return "a name goes in backticks, not in quotes"
+    if found.sign == "*" and before and before[-1].sign == "*":
+        return "a power is written ^"
     if found.sign == "<-" and "<" in expected:
         return "<- is an arrow; to compare with a negative number, write < -1"
     if found.sign in ("=", "<", "<=", ">", ">=") and "and" in expected:

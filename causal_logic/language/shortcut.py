@@ -13,7 +13,8 @@ from causal_logic.question.syntax import Group, Name, Node
 _NAME = rf"(?!(?:{'|'.join(RESERVED)})\b)[A-Za-z_]\w*+"
 _SIDE = rf"(?:{_NAME}|\{{ *{_NAME}(?: *, *{_NAME})*+ *\}})"
 _ARROW = re.compile(r" *(<->|->|<-) *")
-_LINE = re.compile(rf"[ \t]*({_SIDE}(?: *(?:<->|->|<-) *{_SIDE})++) *(?:; *)?\n", re.ASCII)
+_EDGES = rf"{_SIDE}(?: *(?:<->|->|<-) *{_SIDE})++"
+_LINE = re.compile(rf"[ \t]*+({_EDGES})? *+;?(?: *+(?:#.*)?\n)++", re.ASCII)  # with the empty lines that follow
 
 
 class PlainEdges:
@@ -27,8 +28,10 @@ class PlainEdges:
         """As many such lines as come next."""
         source = self._source
         while line := _LINE.match(source.text, source.position):
-            parts = _ARROW.split(line[1])
-            yield Edges(tuple(map(self._side, parts[::2])), tuple(parts[1::2]), place=source.place(*line.span(1)))
+            if line[1]:
+                parts = _ARROW.split(line[1])
+                sides, arrows = tuple(map(self._side, parts[::2])), tuple(parts[1::2])
+                yield Edges(sides, arrows, place=source.place(*line.span(1)))
             source.advance(line.end())
 
     def _read_side(self, text: str) -> Node:

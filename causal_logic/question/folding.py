@@ -40,6 +40,8 @@ def apply(name: str, args: Sequence[Expr]) -> Expr:
     constant = len(values) == len(args)
     if name in ("=", "!="):
         return Const(int((values[0] == values[1]) == (name == "="))) if constant else Op(name, tuple(args))
+    if name == "missing" and constant:
+        return Const(0)
     for value in values:
         if isinstance(value, str):
             raise SourceError(f"{spell_level(value)} is a text, which can only be compared with = or !=")

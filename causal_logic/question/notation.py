@@ -33,13 +33,16 @@ def written(node: Node, tight: bool = False) -> str:
         case Name():
             return spell_variable(node.name)
         case Subscript():
-            indexes = not node.given and node.name not in ("E", "Var")
+            indexes = len(node.parts()) == 1 and node.name not in ("E", "Var")
             return f"{spell(node.name)}[{written(node.args[0], True) if indexes else _arguments(node)}]"
         case Call():
             return f"{written(node.head)}({_arguments(node)})"
         case Span():
-            start, stop = ("" if end is None else written(end, True) for end in (node.start, node.stop))
-            return f"{start}..{stop}" + ("" if node.step is None else f" step {written(node.step)}")
+            start, stop, step = (
+                "" if end is None else _bracketed(end, _BINDING["+"], True)
+                for end in (node.start, node.stop, node.step)
+            )
+            return f"{start}..{stop}" + (step and f" step {step}")
         case Group():
             return f"{{{_listed(node.items)}}}"
     assert isinstance(node, Operation)
@@ -54,12 +57,17 @@ def _arguments(node: Call | Subscript) -> str:
     return _listed(node.args) + (f" | {_listed(node.given)}" if node.given else "")
 
 
+def _bracketed(node: Node, least: int, tight: bool) -> str:
+    """In parentheses if it binds less tightly than `least`."""
+    loose = isinstance(node, Operation) and _BINDING[node.operator] < least
+    return f"({written(node, tight)})" if loose else written(node, tight)
+
+
 def _operation(node: Operation, tight: bool) -> str:
     operator, rank = node.operator, _BINDING[node.operator]
 
     def part(inner: Node, least: int = rank + 1) -> str:
-        loose = isinstance(inner, Operation) and _BINDING[inner.operator] < least
-        return f"({written(inner, tight)})" if loose else written(inner, tight)
+        return _bracketed(inner, least, tight)
 
     def spaced(symbol: str) -> str:
         return symbol if symbol in ":^" or (tight and symbol in "+-*/=") else f" {symbol} "

@@ -51,7 +51,7 @@ def test_tokens_that_touch():
 
 
 def test_the_quick_way_gives_what_the_grammar_does():
-    text = "a -> b\n  {a,b_1} <-> c <- {d}; \nmodel->time\nx -> y # note\nx ->\n y\nnote -> order\n"
+    text = "a -> b\n  {a,b_1} <-> c <- {d}; \nmodel->time\nx -> y # note\n\n  # more\nx ->\n y\nnote -> order\n"
     slow = [sentence.statement for sentence in sentences(text) if sentence.statement]
     assert list(parse_source(text)) == slow
     assert [each.place for each in parse_source(text)] == [each.place for each in slow]

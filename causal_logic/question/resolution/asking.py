@@ -39,6 +39,8 @@ _Member = TypeVar("_Member")
 def resolve_query(statement: QueryStatement, study: Study, rulebook: Rulebook) -> Query:
     if statement.verb not in VERBS:
         raise SourceError(f"unknown query {statement.verb}", hint=suggest(statement.verb, VERBS))
+    if not study.graph.nodes:
+        raise SourceError("the graph has no variables", hint="draw an edge, as in A -> Y")
     scope = Scope(study)
     cases = tuple(_cases(statement, scope, rulebook))
     open_scope = ModelScope(study, {name.name: Symbol(name.name) for name, _ in statement.over})

@@ -59,7 +59,13 @@ def declare(statements: Sequence[Statement], structure: Structure, faults: Fault
     except SourceError as cycle:
         faults.add(cycle)
         faults.raise_any()
-    return replace(study, warnings=tuple(warning for imported in imports for warning in imported.warnings))
+    warnings = [warning for imported in imports for warning in imported.warnings]
+    for name in (study.timeline.index, "last") if study.timeline else ():
+        if name in study.graph:
+            warnings.append(
+                f"{name} is a variable, but in an expression it means a time: give the variable another name"
+            )
+    return replace(study, warnings=tuple(warnings))
 
 
 def _draw(statements: Sequence[Statement], structure: Structure, faults: Faults) -> None:

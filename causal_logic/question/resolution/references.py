@@ -158,7 +158,9 @@ class References(ABC):
         if not isinstance(reference, Subscript) or not self.study.timeline:
             yield from ((name, None, is_range(reference)) for name in self.members(reference))
         elif not mentions(self.index, reference):
-            yield from ((name, split_time(name)[1], is_range(reference)) for name in self.members(reference))
+            if not (names := self.members(reference)) and not is_range(reference):
+                raise SourceError(f"there is no {timed(reference.name, self.times(reference)[0])}", reference.place)
+            yield from ((name, split_time(name)[1], is_range(reference)) for name in names)
         elif is_range(reference):
             hint = f"write {spell(reference.name)}[{self.index}]"
             raise SourceError(f"{written(reference)} would be set again at each time", reference.place, hint)

@@ -50,19 +50,21 @@ class Scope(References):
 
     # Constants
 
-    def constant(self, node: Node) -> Level:
-        value = _Constants(self.study, self.bound).value(node)
+    def constant(self, node: Node, advice: str = "a text goes in double quotes") -> Level:
+        """`advice` is the hint for an unknown name."""
+        value = _Constants(self.study, self.bound, advice=advice).value(node)
         if not isinstance(value, Const):
             raise UndecidedError(f"{written(node)} needs a value here", node.place, "give it one with `over`")
         return value.value
 
-    def real(self, node: Node) -> float:
-        if isinstance(value := self.constant(node), str):
+    def real(self, node: Node, advice: str = "write a number") -> float:
+        if isinstance(value := self.constant(node, advice), str):
             raise SourceError(f"expected a number, not {spell_level(value)}", node.place)
         return value
 
     def whole(self, node: Node) -> int:
-        value = self.real(node)
+        timing = f"the time index is {self.index}" if self.index else "an index is declared as in time k in 0..5"
+        value = self.real(node, f"write a whole number; {timing}")
         limits.require_within(10**15, abs(value), "times or columns", node.place)
         if not isinstance(value, int):
             raise SourceError(f"expected a whole number, not {spell_level(value)}", node.place)
@@ -217,8 +219,11 @@ class Scope(References):
             raise SourceError(fault.message + when, node.place) from None
 
 
+@dataclass(frozen=True)
 class _Constants(Scope):
     """Indices, levels and other numbers that depend on no variable."""
+
+    advice: str = ""
 
     def read(self, name: str, node: Node) -> Expr:
         raise SourceError(f"expected a constant, but {name} is a variable", node.place)
@@ -226,6 +231,5 @@ class _Constants(Scope):
     def unknown(self, reference: Reference) -> SourceError:
         if reference.name == self.index:
             return super().unknown(reference)
-        timing = f"the time index is {self.index}" if self.index else f"time {reference.name} in 0..5 declares an index"
-        hint = suggest(reference.name, [*self.bound, "last"]) or f'a text is written "{reference.name}"; {timing}'
+        hint = suggest(reference.name, self.bound) or self.advice
         return SourceError(f"unknown name {spell(reference.name)}", reference.place, hint)

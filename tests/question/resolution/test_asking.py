@@ -155,6 +155,8 @@ def test_expectations(written, expected):
         (POINT + "msm E[Y(A=a)] ~ a + V", "not after the bar"),
         (POINT + "adjust", "adjust A -> Y"),
         (POINT + "adjust A -> {A, Y}", "both sides"),
+        ("\noverview", "no variables"),
+        (VISITS + "swig g(7); regime g(m): A[m] = 1", "no A[7]"),
         (POINT + "swig", "swig A=a"),
         (VISITS + "identify E[Y(A[k]=1)]", "A[..k]"),
         (VISITS + "identify E[Y(A=1)]", "needs a time index"),

@@ -106,6 +106,7 @@ def test_data_and_derive_read_any_column(tmp_path):
     assert made.source.where.args[1].value == 'a"b'
     assert list(made.derived) == ["months", "D[0]", "D[1]"]
     assert made.derived["D[1]"] == op("and", "died", op("<=", "months", 1))
+    assert study("time k in 0..0; derive Z[k] = missing(k)").derived["Z[0]"].value == 0
     assert study("A -> Y; data count n").source.path is None
 
 
@@ -131,7 +132,7 @@ def test_data_and_derive_read_any_column(tmp_path):
         (VISITS + "absorbing A[k]\nlevels A[k] in {0, 1, 2}", 3, "two different domains"),
         ("A -> Y\nbinary A\nbounded A in 2..3", 3, "bounds"),
         ('A -> Y\nlevels A in {0, "x"}', 2, "all numbers or all texts"),
-        ("A -> Y\nlevels A in {low, high}", 2, '"low"'),
+        ("A -> Y\nlevels A in {low, high}", 2, "double quotes"),
         ("A -> Y\nbounded Y in 1..1", 2, "below"),
         ("A -> Y\nmissing Y when A\nlatent A", 2, "latent"),
         ("A -> Y\nassume monotonic A -> Y", 2, "did you mean monotone"),
@@ -171,6 +172,11 @@ def test_a_name_used_once_and_one_edit_from_another_is_a_warning(slip):
 )
 def test_families_and_names_used_twice_are_no_warning(source):
     assert study(source).warnings == ()
+
+
+def test_a_variable_that_the_time_shadows_is_a_warning():
+    (warning,) = study("time k in 0..1; last -> A[k]").warnings
+    assert warning.startswith("last is a variable")
 
 
 def test_a_program_pickles():
