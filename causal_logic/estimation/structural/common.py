@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from causal_logic.errors import DataError
-from causal_logic.estimation.equations.nodes import Quantity, add, multiply
+from causal_logic.estimation.equations.nodes import Quantity, add, constant, multiply, operation
 from causal_logic.estimation.equations.roots import root
+from causal_logic.estimation.models.laws import Law
 from causal_logic.estimation.models.scope import Scope
-from causal_logic.estimation.sequential.course import truth
+from causal_logic.estimation.models.working import Setting
+from causal_logic.estimation.sequential.course import normal_grid, truth
 from causal_logic.formula.expressions import Const, Expr, Op, Var
 from causal_logic.formula.names import spell_level
 from causal_logic.question.text import describe
@@ -52,3 +54,11 @@ def instrumented_fit(
 
 def combination(coefficients: Sequence[Quantity], columns: Sequence[Quantity]) -> Quantity:
     return add(coefficient * column for coefficient, column in zip(coefficients, columns, strict=True))
+
+
+def law_points(law: Law, setting: Setting, points: int) -> Iterator[tuple[Quantity, Expr]]:
+    """Shares and values with which a sum stands for the mean over a law: its levels, or a grid of a normal one."""
+    if law.variance is None:
+        return zip(law.chances(setting), map(Const, law.levels), strict=True)
+    mean, spread = law.mean(setting), operation("sqrt", law.variance)
+    return ((constant(share), mean + spread * z) for z, share in normal_grid(points))

@@ -14,21 +14,19 @@ right when that of the mediators is, or both the others are.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from functools import cached_property
 
 from causal_logic import limits
 from causal_logic.estimation.equations.nodes import ONE, Quantity, add, constant, operation, quotient
-from causal_logic.estimation.models.laws import Law
 from causal_logic.estimation.models.notes import Weighted
 from causal_logic.estimation.models.scope import Scope
 from causal_logic.estimation.models.working import AnyModel, Parametric, Setting
 from causal_logic.estimation.sequential.checks import checked, weights_for_checks
-from causal_logic.estimation.sequential.course import Course, Unsuited, normal_grid
+from causal_logic.estimation.sequential.course import Course, Unsuited
 from causal_logic.estimation.sequential.estimators import summarised
 from causal_logic.estimation.sequential.positivity import require_chance, require_strata
 from causal_logic.estimation.sequential.weights import regime_weights, truncated
-from causal_logic.estimation.structural.common import MOST_SUMMED, require_complete, subgroup
+from causal_logic.estimation.structural.common import MOST_SUMMED, law_points, require_complete, subgroup
 from causal_logic.formula.expressions import Const, Expr, Op, Var, variables
 from causal_logic.formula.tree import factors_of
 from causal_logic.identification.routes import Mediated, Sequence, Step
@@ -153,14 +151,6 @@ class Mediation:
                 require_chance(scope, law, level, reached)
             require_strata(scope, law, needed)
             rows *= _possible(law.chance(Var(law.variable), self.drawn))
-
-
-def law_points(law: Law, setting: Setting, points: int) -> Iterator[tuple[Quantity, Expr]]:
-    """Shares and values with which a sum stands for the mean over a law: its levels, or a grid of a normal one."""
-    if law.variance is None:
-        return zip(law.chances(setting), map(Const, law.levels), strict=True)
-    mean, spread = law.mean(setting), operation("sqrt", law.variance)
-    return ((constant(share), mean + spread * z) for z, share in normal_grid(points))
 
 
 def _possible(chance: Quantity) -> Quantity:

@@ -1,0 +1,51 @@
+"""`msm SUMMARY ~ TERMS`: a marginal structural model, pooled over `over` and time."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from causal_logic.engine.context import Context
+from causal_logic.engine.estimating import OPTIONS, prepared
+from causal_logic.engine.signature import Signature, one_of
+from causal_logic.question.queries import Query
+from causal_logic.results.estimate import CurvePoint
+from causal_logic.results.identification import identified_fields
+from causal_logic.results.marginal import MsmResult
+
+_OWN = {name: kind for name, kind in OPTIONS.items() if name not in ("normalize", "stabilize", "modifiers")}
+SIGNATURE = Signature(("ipw", "aipw"), _OWN | {"goal": one_of("max", "min")}, adjusting=True, pools=True)
+
+
+def answer(query: Query, context: Context) -> MsmResult:
+    from causal_logic.estimation.diagnostics.measuring import diagnose
+    from causal_logic.estimation.equations.inference import infer
+    from causal_logic.estimation.marginal.fitting import fit_marginal
+    from causal_logic.estimation.marginal.pieces import identified_pieces
+    from causal_logic.estimation.marginal.rules import implied_rules
+    from causal_logic.estimation.marginal.survival import survival_curves
+
+    method = query.method or "ipw"
+    pieces, identification = identified_pieces(query, context.study, method)
+    if not pieces:
+        return MsmResult(**identified_fields(identification))
+    scope, plan = prepared(query, context, method)
+    model = fit_marginal(scope, pieces, method)
+    inference = infer(scope.run, model.coefficients, plan, scope.guards)
+    goal = str(query.options.get("goal", "min" if pieces[0].outcome in context.study.events else "max"))
+    rule = tuple(implied_rules(scope, model, [each.estimate for each in inference.intervals], goal))
+    pairs = zip(model.columns, inference.intervals, strict=True)
+    return MsmResult(
+        **identified_fields(replace(identification, method=method)),
+        coefficients={column.label: CurvePoint({}, *interval) for column, interval in pairs},
+        link=model.link,
+        survival=tuple(CurvePoint(at, *point) for at, point in survival_curves(scope, model, inference, plan.level)),
+        rule=rule,
+        goal=goal if rule else None,
+        level=plan.level,
+        inference=plan.se,
+        n=scope.table.n,
+        adjusted=tuple(dict.fromkeys(x for piece in pieces for step in piece.route.steps for x in step.covariates)),
+        diagnostics=diagnose(scope, model.coefficients),
+        covariance=inference.covariance,
+        warnings=(*scope.warnings, *inference.warnings),
+    )

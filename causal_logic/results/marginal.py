@@ -1,0 +1,53 @@
+"""The result of `msm`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from causal_logic.results.estimate import ESTIMATORS, CurvePoint, EstimateResult, curve_grid
+from causal_logic.results.layout import Section
+
+SHOWN_TIMES = 5  # of each survival curve on the screen; `to_dict` has them all
+
+
+@dataclass(frozen=True, kw_only=True)
+class MsmResult(EstimateResult):
+    """The formula and the proof are those of the last point that the model pools."""
+
+    coefficients: Mapping[str, CurvePoint] | None = None  # by term
+    link: str | None = None
+    survival: tuple[CurvePoint, ...] = ()  # the curves that a model of the hazard implies
+    rule: tuple[str, ...] = ()  # that a history-adjusted model implies, as the rules of a regime
+    goal: str | None = None  # whether the rule seeks the max or the min
+
+    def headline(self) -> str:
+        if self.coefficients is None:
+            return self.status
+        how = ESTIMATORS[self.method or "ipw"]
+        return f"{len(self.coefficients)} coefficients with the {self.link} link, by {how}, n = {self.n:,}"
+
+    def sections(self) -> tuple[Section, ...]:
+        terms = self._points()
+        return (
+            Section("Coefficients", (curve_grid(terms, self.level),) if terms else ()),
+            Section("Survival", (curve_grid(self._some_times(), self.level),) if self.survival else ()),
+            Section(f"The rule that seeks the {self.goal}imum", self.rule),
+            *super().sections(),
+        )
+
+    def numbers(self) -> tuple[float | None, ...]:
+        return tuple(point.estimate for point in self._points()) or (None,)
+
+    def records(self) -> list[dict[str, Any]]:
+        return EstimateResult.records(replace(self, curve=self._points()))
+
+    def _points(self) -> tuple[CurvePoint, ...]:
+        return tuple(replace(point, at={"term": term}) for term, point in (self.coefficients or {}).items())
+
+    def _some_times(self) -> tuple[CurvePoint, ...]:
+        *_, index = self.survival[0].at
+        times = list(dict.fromkeys(point.at[index] for point in self.survival))
+        shown = times[:: -max(1, len(times) // SHOWN_TIMES)]
+        return tuple(point for point in self.survival if point.at[index] in shown)

@@ -1,0 +1,71 @@
+"""The result of `maximize` and `minimize`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from causal_logic.formula.expressions import Level
+from causal_logic.formula.names import spell_level
+from causal_logic.results.estimate import EstimateResult, interval
+from causal_logic.results.layout import Grid, Section, number
+
+Point: TypeAlias = Mapping[str, Level]
+
+HOW_CHOSEN = (
+    "The interval allows for the choice: it covers both the true value of the chosen regime and the true best value. "
+    "Where several regimes are close, the estimate itself errs on the hopeful side. The curve's intervals are each "
+    "for one regime fixed in advance."
+)
+
+
+@dataclass(frozen=True)
+class Optimum:
+    """The best point within one stratum."""
+
+    within: Point
+    best: Point
+    estimate: float
+    se: float | None  # of the chosen point, as if it were fixed in advance
+    ci: tuple[float, float] | None  # allows for the choice
+    plausible: tuple[Point, ...]  # those that a test cannot tell from the best
+
+
+@dataclass(frozen=True, kw_only=True)
+class OptimumResult(EstimateResult):
+    """Within levels of a variable, or at each time, `strata` holds each one's optimum, and `best` is None."""
+
+    best: Point | None = None
+    plausible: tuple[Point, ...] = ()
+    strata: tuple[Optimum, ...] = ()
+
+    def headline(self) -> str:
+        if self.strata:
+            return f"the best in each of {len(self.strata)} strata, from {super().headline()}"
+        if self.best is None:
+            return self.status
+        spread = f" ({self.level * 100:.4g}% interval {interval(self.ci)})" if self.ci else ""
+        return f"{_named(self.best)} is best: {number(self.estimate)}{spread}, from {super().headline()}"
+
+    def sections(self) -> tuple[Section, ...]:
+        rows = tuple(
+            (_named(each.within), _named(each.best), number(each.estimate), interval(each.ci), _listed(each.plausible))
+            for each in self.strata
+        )
+        header = ("within", "best", "estimate", f"{self.level * 100:.4g}% interval", "could be best")
+        blocks: list[str | Grid] = [Grid(header, rows)] if rows else []
+        blocks += [f"Could be best: {_listed(self.plausible)}."] if self.plausible else []
+        blocks += [HOW_CHOSEN] if blocks and self.inference != "none" else []
+        return Section("Choice", tuple(blocks)), *super().sections()
+
+    def numbers(self) -> tuple[float | None, ...]:
+        return tuple(each.estimate for each in self.strata) or (self.estimate,)
+
+
+def _named(point: Point) -> str:
+    return ", ".join(f"{name}={spell_level(value)}" for name, value in point.items())
+
+
+def _listed(points: tuple[Point, ...], most: int = 8) -> str:
+    return "; ".join(map(_named, points[:most])) + (f"; and {len(points) - most:,} more" if points[most:] else "")
