@@ -5,6 +5,7 @@ Results come in the order of the tasks, so whatever is reduced from them is the 
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -13,29 +14,37 @@ from causal_logic.errors import CausalLogicError, require_extra
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+WORTH_PROCESSES = 4.0  # seconds of work left, against about one for starting them
 
 
 @dataclass(frozen=True)
 class Executor:
-    """`Executor()` is serial. With `scheduler`, an address, it uses that cluster; else with `cores`, threads."""
+    """`Executor()` is serial. A `scheduler`, the address of a Dask cluster, overrides the other choices."""
 
     scheduler: str | None = None
-    cores: bool = False
+    cores: bool = False  # a thread for each core: for tasks on large arrays, which threads share
+    processes: bool = False  # else a process for each core, if the first task shows that it pays
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """`function` of each item, in order. For a cluster both must pickle; closures do.
-
-        The function is sent once, so let it hold what the tasks share. The first error is raised as it is.
-        """
+        """`function` of each item, in order. Both may be pickled, closures too. The first error is raised as it is."""
         if self.scheduler:
             return _on_cluster(self.scheduler, function, list(items))
-        return _on_cores(function, items) if self.cores else map(function, items)
+        if self.cores:
+            return _on_cores("threading", function, items)
+        return _in_processes(function, list(items)) if self.processes else map(function, items)
 
 
-def _on_cores(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def _on_cores(backend: str, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     from joblib import Parallel, delayed
 
-    yield from Parallel(n_jobs=-1, backend="threading", return_as="generator")(map(delayed(function), items))
+    yield from Parallel(n_jobs=-1, backend=backend, return_as="generator")(map(delayed(function), items))
+
+
+def _in_processes(function: Callable[[Item], Result], items: list[Item]) -> Iterator[Result]:
+    start = time.process_time()
+    yield from map(function, items[:1])
+    long = (time.process_time() - start) * (len(items) - 1) > WORTH_PROCESSES
+    yield from _on_cores("loky", function, items[1:]) if long else map(function, items[1:])
 
 
 def _on_cluster(address: str, function: Callable[[Item], Result], items: list[Item]) -> Iterator[Result]:

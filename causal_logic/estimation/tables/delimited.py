@@ -19,6 +19,7 @@ from causal_logic.estimation.tables.sheets import Sheet, Spelling
 from causal_logic.formula.arrays import Value
 from causal_logic.formula.names import split_time
 from causal_logic.question.study import Study
+from causal_logic.sources import decoded
 
 SEPARATORS = ",;\t|"
 TOP_ROWS = 100  # the header is among these
@@ -70,14 +71,6 @@ def _decoded(path: Path, encoding: str | None) -> str:
     if text is None:
         raise DataError(f'{path.name} is not text in a usual encoding: name its own with `encoding "..."`')
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n") + "\n"
-
-
-def decoded(content: bytes) -> tuple[str, str] | None:
-    import charset_normalizer
-
-    found = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
-    best = min(found, key=lambda match: match.encoding != "utf_8", default=None)
-    return None if best is None else (str(best), best.encoding)
 
 
 def _split(lines: list[str], separator: str) -> list[list[str]]:

@@ -21,8 +21,10 @@ Connection = duckdb.DuckDBPyConnection
 @cache
 def database() -> Connection:
     """One for the process. Each user takes its own cursor, whose temporary tables go when it does."""
-    settings = {"autoinstall_known_extensions": "false", "autoload_known_extensions": "false", "temp_directory": ""}
-    return duckdb.connect(config={**settings, "python_enable_replacements": "false"})
+    off = ("autoinstall_known_extensions", "autoload_known_extensions", "python_enable_replacements")
+    connection = duckdb.connect(config={"temp_directory": "", **dict.fromkeys(off, "false")})
+    connection.execute("SET GLOBAL enable_external_file_cache = false")  # it would keep a whole file in memory
+    return connection
 
 
 @contextmanager
@@ -45,7 +47,7 @@ def file_literal(path: Path) -> str:
 
 def fetch_numbers(cursor: Connection, value: str, rows: str) -> Array:
     query = f"SELECT coalesce(({value})::DOUBLE, 'nan') AS cell FROM {rows}"
-    return np.asarray(cursor.execute(query).fetchnumpy()["cell"], dtype=float)
+    return np.asarray(cursor.sql(query).fetchnumpy()["cell"], dtype=float)
 
 
 def fetch_text(cursor: Connection, value: str, rows: str) -> Text:

@@ -1,0 +1,154 @@
+"""A table in parts gives what the same table gives whole."""
+
+import os
+import pickle
+import signal
+import socket
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import causal_logic as cl
+from causal_logic.estimation import executors
+from causal_logic.estimation.executors import Executor
+from causal_logic.estimation.tables import loading
+
+MODEL = cl.parse("""
+{site, age, late} -> {A, Y}; A -> Y
+regime above(limit): A = age > limit
+data "t.parquet" weight w cluster clinic where site != "west"
+derive late = shift = "night"
+""")
+EFFECT = "estimate E[Y(A=1)] - E[Y(A=0)]"
+QUERIES = [f"{EFFECT} using {method}" for method in ("aipw", "ipw", "gformula", "tmle")]
+QUERIES.append('estimate E[Y | site = "south", late = 1] using plugin')
+
+
+def units(size=900):
+    """Sorted, so that some parts lack a site or a shift, and one is left with no row."""
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"site": np.repeat(["south", "west", "north"], size // 3), "age": random.normal(size=size)})
+    frame["shift"] = np.where((np.arange(size) > 200) & (random.random(size) < 0.5), "night", "day")
+    frame["A"] = random.random(size) < 1 / (1 + np.exp(-frame["age"]))
+    frame["Y"] = frame["A"] + frame["age"] + random.normal(size=size)
+    return frame.assign(w=random.uniform(1, 2, size), clinic=[f"c{i}" for i in random.integers(40, size=size)])
+
+
+def figures(result):
+    return [result.estimate, result.se, result.n]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for number, first in enumerate(range(0, 900, 300)):
+        units()[first : first + 300].to_parquet(tmp_path / f"part.{number + 9}.parquet")
+    (tmp_path / "_SUCCESS").touch()
+    return tmp_path
+
+
+@pytest.fixture
+def small_parts(monkeypatch):
+    monkeypatch.setattr(loading, "WHOLE_CELLS", 0)
+    monkeypatch.setattr(loading, "PART_CELLS", 2_200)
+
+
+def test_parts_agree_and_pickle(folder, small_parts):
+    whole, table = (loading.load_table(MODEL.study, data) for data in (units(), folder))
+    parts = [pickle.loads(pickle.dumps(part)).load() for part in table.parts()]
+    assert [part.start for part in parts] == [0, 150, 300, 450]
+    assert {part.coding("site") for part in parts} == {whole.coding("site")}
+    assert (table.n, table.cluster_count, table.row_name(301)) == (600, 40, f"data row 602 of {folder.name}")
+    np.testing.assert_array_equal(table.clusters, whole.clusters)
+    for name in MODEL.graph.nodes:
+        np.testing.assert_array_equal(table.column(name).values, whole.column(name).values)
+
+
+@pytest.mark.parametrize("query", QUERIES)
+def test_estimates_in_parts(folder, query):
+    assert figures(MODEL.query(query, data=folder)) == pytest.approx(figures(MODEL.query(query, data=units())))
+
+
+def test_subfolders_give_a_column(tmp_path):
+    units().to_parquet(tmp_path / "set", partition_cols=["site"])
+    assert figures(MODEL.query(EFFECT, data=tmp_path / "set")) == pytest.approx(figures(MODEL.query(EFFECT, units())))
+
+
+def test_a_gap_in_one_part_matters_only_if_it_is_used(tmp_path, small_parts):
+    units().assign(age=np.where(np.arange(900) == 700, np.nan, 1)).to_parquet(tmp_path / "t.parquet")
+    table = loading.load_table(MODEL.study, tmp_path / "t.parquet")
+    assert table.coding("Y").kind == "numeric"
+    with pytest.raises(cl.DataError, match="age is missing, in data row 701"):
+        table.coding("age")
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_a_long_table_is_cut_between_units(tmp_path, small_parts, shuffled):
+    study = cl.parse('time k in 0..6; variable L[k]; data "t.parquet" id id time visit').study
+    frame = pd.DataFrame(dict(zip(("id", "visit"), np.divmod(np.arange(700), 7), strict=True))).assign(L=range(700))
+    (frame.sort_values("visit", kind="stable") if shuffled else frame).to_parquet(tmp_path / "t.parquet")
+    table = loading.load_table(study, tmp_path / "t.parquet")
+    assert len(table.parts()) == (1 if shuffled else 3)
+    assert table.column("L[3]").values.tolist() == list(range(3, 700, 7))
+
+
+def test_with_no_scheduler_a_dask_frame_opens_no_port(monkeypatch):
+    frame = pytest.importorskip("dask.dataframe").from_pandas(units(), npartitions=4)
+    monkeypatch.setattr(socket.socket, "bind", lambda *_: pytest.fail("a port was opened"))
+    assert figures(MODEL.query(EFFECT, data=frame)) == pytest.approx(figures(MODEL.query(EFFECT, data=units())))
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    distributed = pytest.importorskip("distributed")
+    options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=50, **options) as running:
+        yield running
+
+
+def tasks_done(cluster):
+    return cluster.scheduler.n_tasks
+
+
+@pytest.mark.parametrize("kind", ["folder", "frame", "bootstrap", "bootstrap in parts", "grid"])
+def test_a_cluster_gives_the_same_results(cluster, folder, kind):
+    frame = pytest.importorskip("dask.dataframe").from_pandas(units(), npartitions=3)
+    query, data = {
+        "folder": (EFFECT, folder),
+        "frame": (EFFECT, frame),
+        "bootstrap": (f"{EFFECT} with se=bootstrap, draws=60", units()),
+        "bootstrap in parts": (f"{EFFECT} using gformula with se=bootstrap, draws=3", folder),
+        "grid": ("maximize E[Y(above(t))] over t in {-1, 0, 1} using gformula", units()),
+    }[kind]
+    before = tasks_done(cluster)
+    there = MODEL.query(query, data=data, scheduler=cluster.scheduler_address)
+    assert tasks_done(cluster) > before
+    assert there.to_dict() == MODEL.query(query, data=data).to_dict()
+
+
+def test_an_error_on_a_worker_is_raised_as_it_is(cluster, folder):
+    with pytest.raises(cl.DataError, match='no level "east"'):
+        MODEL.query('estimate E[Y | site = "east"]', data=folder, scheduler=cluster.scheduler_address)
+
+
+def test_a_worker_may_be_killed_mid_run(cluster, folder, tmp_path_factory):
+    """The first worker that reaches the last partition kills itself, while a fit is under way."""
+    marks, own = tmp_path_factory.mktemp("marks"), os.getpid()
+
+    def perilous(partition):
+        if os.getpid() != own and 899 in partition.index:
+            (marks / str(calls := len(list(marks.iterdir())))).touch()
+            if calls == 4:
+                os.kill(os.getpid(), signal.SIGKILL)
+        return partition
+
+    frame = pytest.importorskip("dask.dataframe").from_pandas(units(), npartitions=3)
+    there = MODEL.query(EFFECT, data=frame.map_partitions(perilous), scheduler=cluster.scheduler_address)
+    assert (marks / "5").exists()
+    assert there.to_dict() == MODEL.query(EFFECT, data=frame).to_dict()
+
+
+def test_executors_keep_the_order(cluster, monkeypatch):
+    monkeypatch.setattr(executors, "WORTH_PROCESSES", -1)
+    for executor in (Executor(), Executor(cores=True), Executor(processes=True), Executor(cluster.scheduler_address)):
+        assert list(executor.map(lambda pair: sum(pair), [(i, 1) for i in range(20)])) == list(range(1, 21))
