@@ -16,7 +16,8 @@ COVARIATES = [f"L{j}" for j in range(10)]
 POINT = f"{{{', '.join(COVARIATES)}}} -> {{A, Y}}; A -> Y"
 EFFECT = "estimate E[Y(A=1)] - E[Y(A=0)]"
 NHEFS = Path(__file__).parent.parent / "examples" / "data" / "nhefs.csv"
-TERMS = "sex + race + age + age^2 + education + smokeintensity + smokeintensity^2 + smokeyrs + smokeyrs^2 + exercise + active + wt71 + wt71^2"
+TERMS = """sex + race + age + age^2 + education + smokeintensity + smokeintensity^2 +
+    smokeyrs + smokeyrs^2 + exercise + active + wt71 + wt71^2"""
 VISITS = """
 time k in 0..{last}
 L[k-1] -> L[k]; A[k-1] -> {{L[k], A[k]}}; L[k] -> {{A[k], D[k]}}; A[k] -> D[k]

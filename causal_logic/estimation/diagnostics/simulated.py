@@ -54,7 +54,7 @@ def _variance(terms: Sequence[tuple[float, Averaged, Quantity]], part: Run) -> A
 def _natural_course(course: Course) -> Iterator[NaturalCourse]:
     scope, simulation = course.scope, Simulator(course, natural=True).simulation
     lost = {visit.treatment for visit in course.visits if visit.loses}
-    drawn = [move.variable for move in simulation.moves if move.law and move.variable not in lost]
+    drawn = [move.variable for move in simulation.moves if move.parameters and move.variable not in lost]
     names = [name for name in drawn if not scope.table.coding(name).is_text]
     sums = scope.run.total(partial(_simulated_sums, simulation, names, scope.base), [simulation, scope.base, MASS])
     weight, weights = ONE, {}

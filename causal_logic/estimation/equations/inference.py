@@ -182,7 +182,7 @@ def _bootstrap(
     refits = _Refits(order, run.table, fixed, starts, outputs, plan.seed, plan.interval == "studentised")
     batches = [range(first, min(first + BATCH, plan.draws)) for first in range(0, plan.draws, BATCH)]
     results: list[Array | str] = []
-    for batch in Executor(plan.scheduler, cores=run.table.size >= 10_000).map(refits, batches):
+    for batch in Executor(plan.scheduler, cores=run.table.size >= 10_000, processes=True).map(refits, batches):
         results += batch
         if plan.progress:
             plan.progress("bootstrap", len(results), plan.draws)

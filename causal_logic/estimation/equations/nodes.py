@@ -13,6 +13,7 @@ row's influence, with every nuisance fit on the way included: it is the sandwich
 from __future__ import annotations
 
 import itertools
+import math
 import operator
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, reduce
@@ -40,6 +41,7 @@ class Node(Expr, Generic[Held]):
     """One step of a computation. It is also an `Expr`, so it may stand as a leaf of an expression."""
 
     reduces = False  # it makes one value out of all rows
+    cost = 0  # above 0, the steps of arithmetic that give it back if a run forgets it; at 0 it is kept
 
     def __init__(self, *inputs: AnyNode) -> None:
         self.inputs = inputs
@@ -149,9 +151,10 @@ class Data(Quantity):
         self.expression, self.per_row = expression, True
 
     def compute(self, run: Run) -> Array:
-        values = np.broadcast_to(as_numbers(value_of(self.expression, run.table)), run.table.size)
-        if np.isfinite(values.sum()):
+        values = as_numbers(value_of(self.expression, run.table))
+        if values.ndim and math.isfinite(values @ values):
             return values
+        values = np.broadcast_to(values, run.table.size)
         undefined = ~np.isfinite(values)
         filled = np.where(undefined, 0.0, values)
         for name in variables(self.expression):
@@ -173,18 +176,20 @@ class Rows(Quantity):
         self.function, self.per_row = function, True
 
     def compute(self, run: Run) -> Array:
-        return np.asarray(self.function(run), dtype=float)
+        values = np.asarray(self.function(run), dtype=float)
+        return values if values.ndim else np.broadcast_to(values, run.table.size)
 
 
 def expit(x: Array) -> Array:
-    result = np.exp(-x)
+    result = np.negative(x, out=np.empty(x.shape))
+    np.exp(result, out=result)
     result += 1
-    return 1 / result
+    return np.reciprocal(result, out=result)
 
 
 def _quotient(top: Array, bottom: Array) -> Array:
     result = top / bottom
-    return result if np.isfinite(result.sum()) else np.where(top == 0, 0.0, result)
+    return result if bottom.all() else np.where(top == 0, 0.0, result)
 
 
 # For each operation: its function, and for each argument its share of the derivative d, given the result.
@@ -194,7 +199,7 @@ OPERATIONS: dict[str, tuple[Callable[..., Array], ...]] = {
     "*": (np.multiply, lambda d, out, a, b: d * b, lambda d, out, a, b: d * a),
     "/": (np.divide, lambda d, out, a, b: d / b, lambda d, out, a, b: -d * out / b),
     "^": (np.power, lambda d, out, a, b: d * b * a ** (b - 1), lambda d, out, a, b: d * out * np.log(a)),
-    "quotient": (_quotient, lambda d, out, a, b: d / (b + (b == 0)), lambda d, out, a, b: _quotient(-d * out, b)),
+    "quotient": (_quotient, lambda d, out, a, b: d / (b + (b == 0)), lambda d, out, a, b: _quotient(-(d * out), b)),
     "min": (np.minimum, lambda d, out, a, b: d * (a <= b), lambda d, out, a, b: d * (a > b)),
     "max": (np.maximum, lambda d, out, a, b: d * (a >= b), lambda d, out, a, b: d * (a < b)),
     "neg": (np.negative, lambda d, out, a: -d),
@@ -202,7 +207,7 @@ OPERATIONS: dict[str, tuple[Callable[..., Array], ...]] = {
     "log": (np.log, lambda d, out, a: d / a),
     "exp": (np.exp, lambda d, out, a: d * out),
     "sqrt": (np.sqrt, lambda d, out, a: d / (2 * out)),
-    "expit": (expit, lambda d, out, a: d * out * (1 - out)),
+    "expit": (expit, lambda d, out, a: (1 - out) * out * d),
     "odds": (lambda p: p / (1 - p), lambda d, out, a: d / (1 - a) ** 2),
 }
 _shared: WeakValueDictionary[tuple[str | int, ...], Quantity] = WeakValueDictionary()
@@ -211,15 +216,16 @@ _shared: WeakValueDictionary[tuple[str | int, ...], Quantity] = WeakValueDiction
 class _Operation(Quantity):
     def __init__(self, name: str, *args: Quantity) -> None:
         super().__init__(*args)
-        self.name = name
+        self.name, self.args = name, args
+        self.cost = (1 + max([arg.cost for arg in args])) % 8 * self.per_row
 
     def compute(self, run: Run) -> Array:
-        args = [run.values[source] for source in self.inputs]
+        args = [run[source] for source in self.inputs]
         rules = OPERATIONS.get(self.name)
         return rules[0](*args) if rules else as_numbers(operate(self.name, args))
 
     def pull(self, run: Run, adjoint: Array) -> Iterator[tuple[AnyNode, Array]]:
-        result, args = run[self], [run[source] for source in self.inputs]
+        result, *args = (adjoint if self.name in ("+", "-") else run[node] for node in (self, *self.inputs))
         for source, rule in zip(self.inputs, OPERATIONS.get(self.name, ())[1:], strict=False):
             if source.fitted:
                 yield source, rule(adjoint, result, *args)
@@ -250,4 +256,6 @@ def multiply(factors: Iterable[Quantity]) -> Quantity:
 
 
 def complement(share: Quantity) -> Quantity:
-    return ONE if share is ZERO else ZERO if share is ONE else 1 - share
+    if isinstance(share, _Operation) and share.name == "-" and share.args[0] is ONE:
+        return share.args[1]
+    return ONE if share is ZERO else ZERO if share is ONE else operation("-", ONE, share)

@@ -146,5 +146,6 @@ class Guard(Node[None]):
                     raise DataError(fault) if isinstance(fault, str) else fault
 
     def _fault(self, part: Run) -> DataError | str:
-        bad = (part[self.bad] != 0) & (part[MASS] > 0)
+        bad = part[self.bad] != 0
+        bad = bad & (part[MASS] > 0) if bad.any() else bad
         return self.explain(part, int(bad.argmax())) if bad.any() else ""

@@ -71,7 +71,8 @@ class Regression(Node[Fit]):
         self.spare, self.separable = spare, separable
         self.count, self.has_intercept = len(samples[0].responses), samples[0].design.columns[0] is ONE
         self._predictors: dict[tuple[Design, int], Quantity] = {}
-        self._own = [[self.predictor(sample.design, j) for j in range(self.count)] for sample in samples]
+        self._coefficients: dict[tuple[int, int], Quantity] = {}
+        self._own = [self.means([self.predictor(each.design, j) for j in range(self.count)]) for each in samples]
 
     def predictor(self, design: Design, response: int = 0) -> Quantity:
         """The linear predictor at any design with the same columns."""
@@ -80,7 +81,7 @@ class Regression(Node[Fit]):
         return self._predictors[design, response]
 
     def coefficient(self, column: int, response: int = 0) -> Quantity:
-        return _Coefficient(self, (response, column))
+        return self._coefficients.setdefault((response, column), _Coefficient(self, (response, column)))
 
     def means(self, predictors: Sequence[Quantity]) -> list[Quantity]:
         """The mean of each response, given its linear predictor."""
@@ -102,7 +103,7 @@ class Regression(Node[Fit]):
             lambda at: run.total(partial(self._moments, frame.centre, at, None), self.inputs),
             np.zeros(len(uncentre)) if start is None else start,
             np.tile(frame.spread, self.count),
-            0.03 if warm else 1e-4,  # the error that is left is about its square
+            0.1 if warm else 1e-4 if start is None else 2e-3,  # the error that is left is well below its square
             linear=self.link == "identity",
         )
         if not optimum.regular:
@@ -111,17 +112,22 @@ class Regression(Node[Fit]):
 
     def _survey(self, part: Run) -> tuple[Frame, Array, Array | None]:
         """From the first rows of each sample: the frame, and for a large table a starting point."""
-        heads = [next(part[sample.design].blocks())[1][:, :1024] for sample in self.samples]
-        low, high = np.min([head.min(axis=1) for head in heads], 0), np.max([head.max(axis=1) for head in heads], 0)
-        centre = heads[0][:, 0] * ((low > 0) | (high < 0)) * self.has_intercept  # a column that spans 0 stays as it is
+        heads = []
+        for design, _, weight in self.samples:
+            rows, block = next(part[design].blocks())
+            heads.append((block if weight is ONE else block[:, part.rows(weight)[rows] > 0])[:, :256])
+        head = np.concatenate(heads, axis=1) if any(head.size for head in heads) else block
+        low, high = head.min(axis=1), head.max(axis=1)
+        centre = head[:, 0] * ((low > 0) | (high < 0)) * self.has_intercept  # a column that spans 0 stays as it is
         centre[0] = 0
         frame = Frame(centre, np.where(high > low, high - low, 1.0))
         uncentre = np.eye(self.count * len(centre))
         for first in range(0, len(uncentre), len(centre)):
             uncentre[first, first + 1 : first + len(centre)] = -centre[1:]
-        if self.link == "identity" or part.table.size <= 8 * part[self.samples[0].design].step:
+        blocks = part.table.size // part[self.samples[0].design].step
+        if self.link == "identity" or blocks < 8:
             return frame, uncentre, None
-        moments = partial(self._moments, centre, blocks=2, part=part)
+        moments = partial(self._moments, centre, blocks=max(2, blocks // 12), part=part)
         pilot = maximize(moments, np.zeros(len(uncentre)), np.tile(frame.spread, self.count), 0.1, linear=False)
         return frame, uncentre, pilot.coefficients if pilot.converged and pilot.runaway is None else None
 
@@ -133,7 +139,7 @@ class Regression(Node[Fit]):
             for _, responses, weight in self.samples:
                 mass = part[MASS] if weight is ONE else part[MASS] * part[weight]
                 response = part.rows(responses[0])
-                found += mass @ response, mass @ (1 - response)
+                found += mass @ response, mass[:64] @ (1 - response[:64]) or mass @ (1 - response)
             return found
 
         ones, zeros = run.total(sums, self.inputs)
@@ -153,8 +159,15 @@ class Regression(Node[Fit]):
                 for i, response in enumerate(observed):
                     own = slice(i * size, (i + 1) * size)
                     sums[own, -1] += block @ (weights * (response[rows] - means[i]))
-                    for j in range(self.count):
-                        sums[own, j * size : (j + 1) * size] += block * (weights * self._slope(means, i, j)) @ block.T
+                    scaled = block * np.sqrt(weights * self._slope(means, i, i))
+                    sums[own, own] += scaled @ scaled.T
+                    for j in range(i):
+                        other, cross = (
+                            slice(j * size, (j + 1) * size),
+                            block * (weights * means[i] * means[j]) @ block.T,
+                        )
+                        sums[own, other] -= cross
+                        sums[other, own] -= cross
         return sums
 
     def _mean(self, predictors: Array) -> Array:
@@ -165,7 +178,7 @@ class Regression(Node[Fit]):
         odds = np.exp(np.minimum(predictors, 700))
         return np.asarray(odds / (1 + odds.sum(axis=0)))
 
-    def _slope(self, means: Array, i: int, j: int) -> Array | float:
+    def _slope(self, means: Array | Sequence[Array], i: int, j: int) -> Array | float:
         """The derivative of mean i with respect to predictor j."""
         if self.link == "identity":
             return 1.0
@@ -202,9 +215,8 @@ class Regression(Node[Fit]):
     def pull(self, run: Run, adjoint: Array) -> Iterator[tuple[AnyNode, Array]]:
         fit = run[self]
         turn = (fit.uncentre @ (fit.centred.inverse @ (adjoint.ravel() @ fit.uncentre))).reshape(adjoint.shape)
-        for (design, responses, weight), predictors in zip(self.samples, self._own, strict=True):
-            leverages = run[design].times(turn)
-            means = self._mean(np.array([run[predictor] for predictor in predictors]))
+        for (design, responses, weight), fitted in zip(self.samples, self._own, strict=True):
+            leverages, means = run[design].times(turn), [run[mean] for mean in fitted]
             residuals = [run[response] - mean for response, mean in zip(responses, means, strict=True)]
             moved = sum(map(np.multiply, leverages[1:], residuals[1:]), start=leverages[0] * residuals[0])
             yield MASS, moved if weight is ONE else moved * run[weight]

@@ -21,7 +21,7 @@ from causal_logic.formula.arrays import Array
 
 Summed = TypeVar("Summed")
 Adjoints: TypeAlias = dict[AnyNode, Array]
-KEPT_BYTES = 1_000_000_000  # past this, `Run.lighten` drops the row values
+KEPT_BYTES = 300_000_000  # of row values that are cheap to compute again
 
 
 def upstream(roots: Iterable[AnyNode], known: Container[AnyNode] = ()) -> list[AnyNode]:
@@ -46,14 +46,15 @@ class Run:
         resample: Callable[[Table], Array] | None = None,
         starts: Mapping[AnyNode, Any] | None = None,
     ) -> None:
-        self.table, self.resample = table, resample
+        self.table, self.size, self.resample = table, table.size, resample
         self.values = {} if values is None else values
         self.starts = starts or {}  # the solutions under another weighting, from which searches begin
+        self._cheap: list[AnyNode] = []
         self.in_memory = table.parts()[0] is table
 
     def __getitem__(self, node: Node[Held]) -> Held:
         if node not in self.values:
-            self.prepare([node])
+            self.compute(upstream([node], self.values))
         value: Held = self.values[node]
         return value
 
@@ -66,7 +67,17 @@ class Run:
         with np.errstate(all="ignore"):
             for node in order:
                 if (self.in_memory or not node.per_row) and node not in self.values:
-                    self.values[node] = node.compute(self)
+                    value = node.compute(self)
+                    if node.cost:
+                        self._make_room(node)
+                    self.values[node] = value
+
+    def _make_room(self, node: AnyNode) -> None:
+        if len(self._cheap) * self.size * 8 > KEPT_BYTES:
+            for forgotten in self._cheap:
+                self.values.pop(forgotten, None)
+            self._cheap.clear()
+        self._cheap.append(node)
 
     def rows(self, quantity: Quantity) -> Array:
         """A quantity with one entry for each row of this part."""
@@ -90,8 +101,8 @@ class Run:
         return Run(self.table.parts()[0].load(), dict(self.values), self.resample)
 
     def lighten(self) -> None:
-        """Forget the row values if they take much memory. They are computed again on demand."""
-        if len(self.values) * self.table.size * 8 > KEPT_BYTES:
+        """Between two outputs, forget all fitted row values if they take much memory."""
+        if len(self.values) * self.size * 8 > 10 * KEPT_BYTES:
             for node in [node for node in self.values if node.per_row and node.fitted]:
                 del self.values[node]
 

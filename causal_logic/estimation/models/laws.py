@@ -9,7 +9,7 @@ from functools import cached_property
 
 from causal_logic.estimation.equations.nodes import Quantity, add, complement, operation
 from causal_logic.estimation.models.working import AnyModel, Setting, under
-from causal_logic.formula.expressions import Const, Expr, Level, Op, Var
+from causal_logic.formula.expressions import Const, Expr, Level, Var
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +17,7 @@ class Law:
     variable: str
     model: AnyModel
     quantity: Callable[[Expr], Quantity]
+    equals: Callable[[Expr, Level], Quantity]
     levels: tuple[Level, ...] = ()  # none for a continuous variable, which is normal about its mean
     variance: Quantity | None = None
     previous: str | None = None  # of an absorbing variable: where that is 1, so is this
@@ -32,7 +33,7 @@ class Law:
             height = operation("exp", distance * distance / (-2 * self.variance))
             return height / operation("sqrt", 2 * math.pi * self.variance)
         pairs = zip(self.levels, self.chances(setting), strict=True)
-        return add(self.quantity(Op("=", (value, Const(level)))) * chance for level, chance in pairs)
+        return add(self.equals(value, level) * chance for level, chance in pairs)
 
     def mean(self, setting: Setting | None = None) -> Quantity:
         return self.expect(Var(self.variable), setting) if self.levels else self.model.predict(setting)

@@ -36,10 +36,9 @@ def columns_of(lines: Sequence[Sequence[Term]], coding: Callable[[str], Coding],
     """The intercept and the columns of each term. `lines` holds the same terms at each time of a pool."""
     columns = [Column("intercept", (Const(1),) * len(lines))]
     marked: set[tuple[bool, ...]] = set()
-    present = {frozenset(term.factors) for line in lines for term in line} | {frozenset()}
     for versions in zip(*lines, strict=True):
         if not all(absent := tuple(term.absent for term in versions)):
-            columns += _term_columns(versions, present, coding, quantiles)
+            columns += _term_columns(versions, lines, coding, quantiles)
             if any(absent) and absent not in marked:
                 marked.add(absent)
                 columns.append(Column(f"no {versions[0].label}", tuple(Const(int(each)) for each in absent), True))
@@ -48,14 +47,17 @@ def columns_of(lines: Sequence[Sequence[Term]], coding: Callable[[str], Coding],
 
 
 def _term_columns(
-    versions: Sequence[Term], present: set[frozenset[Expr]], coding: Callable[[str], Coding], quantiles: Quantiles
+    versions: Sequence[Term], lines: Sequence[Sequence[Term]], coding: Callable[[str], Coding], quantiles: Quantiles
 ) -> list[Column]:
     example = next(term for term in versions if not term.absent)
+    if len(versions) == len(example.factors) == 1 and _is_number(example.factors[0], coding):
+        return [Column(example.label, example.factors)]
     choices = []
     for position, factor in enumerate(example.factors):
         timed = [None if term.absent else term.factors[position] for term in versions]
         if isinstance(factor, Var) and coding(factor.name).kind == "categorical":
-            has_reference = frozenset(example.factors) - {factor} in present
+            margin = set(example.factors) - {factor}  # with this among the terms, the first level needs no column
+            has_reference = not margin or any(set(term.factors) == margin for line in lines for term in line)
             levels = coding(factor.name).levels[has_reference:]
             choices.append([(f"[{spell_level(x)}]", [v and Op("=", (v, Const(x))) for v in timed]) for x in levels])
         elif isinstance(factor, Op) and factor.name == "spline":
@@ -69,6 +71,10 @@ def _term_columns(
         values = tuple(_product(factors) for factors in zip(*(timed for _, timed in choice), strict=True))
         columns.append(Column(example.label + suffix, values, bool(suffix) and len(choice) > 1))
     return columns
+
+
+def _is_number(factor: Expr, coding: Callable[[str], Coding]) -> bool:
+    return isinstance(factor, Var) and coding(factor.name).kind != "categorical"
 
 
 def _product(factors: Sequence[Expr | None]) -> Expr:

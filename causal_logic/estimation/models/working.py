@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Generic, TypeAlias, TypeVar
 
 import numpy as np
@@ -38,11 +38,11 @@ class Model(ABC, Generic[Fitter]):
     sample: Sample
     columns: Sequence[Expr]
     labels: Sequence[str]
-    quantity: Callable[[Expr], Quantity]
+    quantity: Callable[[Expr], Quantity] = field(repr=False)
 
     @property
     def variables(self) -> tuple[str, ...]:
-        return variables(*self.columns)
+        return tuple(self._readers)
 
     def predict(self, setting: Setting | None = None) -> Quantity:
         """Each row's mean response, at its own values but for those of `setting`."""
@@ -56,14 +56,26 @@ class Model(ABC, Generic[Fitter]):
     def guard(self, setting: Setting, reached: Quantity) -> Guard:
         """Fails where a row of `reached` needs a prediction about which the data say nothing."""
 
-    def _design(self, setting: Setting) -> Design:
-        return Design(self._columns(setting)) if setting else self.sample.design
+    def __getstate__(self) -> dict[str, object]:
+        """A worker only computes nodes, so the scope stays behind."""
+        return {name: value for name, value in vars(self).items() if name != "quantity"}
 
-    def _columns(self, setting: Setting) -> list[Quantity]:
-        values: dict[Expr, Expr] = {Var(name): value for name, value in setting.items()}
-        changed = (substitute(column, values) for column in self.columns)
-        triples = zip(self.columns, changed, self.sample.design.columns, strict=True)
-        return [own if new is old else self.quantity(new) for old, new, own in triples]
+    def _design(self, setting: Setting) -> Design:
+        columns = dict(enumerate(self.sample.design.columns)) | self._changed(setting)
+        return Design(list(columns.values())) if setting else self.sample.design
+
+    def _changed(self, setting: Setting) -> dict[int, Quantity]:
+        """The columns that read the setting's variables, by position."""
+        positions = sorted({position for name in setting for position in self._readers.get(name, ())})
+        return {position: self.quantity(under(self.columns[position], setting)) for position in positions}
+
+    @cached_property
+    def _readers(self) -> dict[str, list[int]]:
+        readers: dict[str, list[int]] = {}
+        for position, column in enumerate(self.columns):
+            for name in (column.name,) if isinstance(column, Var) else variables(column):
+                readers.setdefault(name, []).append(position)
+        return readers
 
 
 def _unseen(name: str, names: Sequence[str], setting: Setting, part: Run, row: int) -> str:
@@ -75,8 +87,7 @@ def _unseen(name: str, names: Sequence[str], setting: Setting, part: Run, row: i
 class Parametric(Model[Regression]):
     def predictions(self, setting: Setting) -> list[Quantity]:
         fit, own = self.fit, self.sample.design
-        pairs = enumerate(zip(self._columns(setting) if setting else own.columns, own.columns, strict=True))
-        shifts = [(column, new - old) for column, (new, old) in pairs if new is not old]
+        shifts = [(column, new - own.columns[column]) for column, new in self._changed(setting).items()]
         return fit.means(
             [
                 fit.predictor(own, j) + add(fit.coefficient(column, j) * shift for column, shift in shifts)
@@ -95,15 +106,10 @@ class Parametric(Model[Regression]):
         outside = Rows(lambda run: _moves(fit, design, list(run[fit].centred.aliases.values()), run), fit, design)
         return Guard(outside * reached, explain, lambda run: bool(run[fit].centred.aliases), [fit])
 
-    def separated(self) -> Quantity:
-        """The rows whose predictions are a limit, because the fit is separated."""
-        fit, design = self.fit, self.sample.design
-
-        def rows(run: Run) -> Array | float:
-            runaway = run[fit].centred.runaway
-            return np.zeros(run.table.size) if runaway is None else _moves(fit, design, [runaway], run, 0.01)
-
-        return Rows(rows, fit, design)
+    def separated(self, part: Run) -> Array | float:
+        """1 in the rows whose predictions are a limit, because the fit is separated."""
+        runaway = part[self.fit].centred.runaway
+        return 0.0 if runaway is None else _moves(self.fit, self.sample.design, [runaway], part, 0.01)
 
 
 def _moves(fit: Regression, design: Design, directions: Sequence[Array], run: Run, least: float = 1e-4) -> Array:

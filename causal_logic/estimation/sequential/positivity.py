@@ -17,7 +17,7 @@ from causal_logic.estimation.models.scope import Scope
 from causal_logic.estimation.models.working import Parametric
 from causal_logic.estimation.tables.table import stratum_name
 from causal_logic.formula.arrays import Array, level_at
-from causal_logic.formula.expressions import Const, Expr, Level, Op, Var, variables
+from causal_logic.formula.expressions import Expr, Level, Var, variables
 from causal_logic.formula.names import spell_level
 
 FEW_STRATA = 64  # with more, strata are tiny, as with a continuous variable
@@ -39,27 +39,28 @@ class Unsupported(DataError):
 def require_chance(scope: Scope, law: Law, value: Expr, reached: Quantity) -> None:
     """The law must give `value` a chance above 0, and not merely a limit of 0, in each row of `reached`."""
     model, chance = law.model, law.chance(value)
-    limit = model.separated() if isinstance(model, Parametric) else None
+    treatment, previous = law.variable, law.previous
 
-    def impossible(run: Run) -> Array:
-        return np.asarray(run.rows(chance) <= (0 if limit is None else 1e-3 * run[limit]))
+    def impossible(part: Run) -> Array | float:
+        least = 1e-3 * model.separated(part) if isinstance(model, Parametric) else 0.0
+        bad = part[chance] <= least
+        return bad * part[reached] if bad.any() else 0.0
 
     def needed(run: Run) -> bool:
         return run.resample is None or not isinstance(model, Parametric) or not run[model.fit].centred.regular
 
     def explain(part: Run, row: int) -> DataError:
-        names = (*model.variables, *filter(None, [law.previous]))
-        if law.previous and part.table.column(law.previous).values[row] == 1:
-            names = (law.previous,)
+        names = (*model.variables, *filter(None, [previous]))
+        if previous and part.table.column(previous).values[row] == 1:
+            names = (previous,)
         elif isinstance(model, Parametric):
             fit = part[model.fit]
             columns = [] if fit.centred.runaway is None else model.fit.involved(fit.centred.runaway, fit.frame)
             names = variables(*(model.columns[j] for j in columns))
         level = level_at(part.table.evaluate(value), row)
-        return Unsupported(_nobody(law.variable, level, part.table.stratum(names, row)))
+        return Unsupported(_nobody(treatment, level, part.table.stratum(names, row)))
 
-    bad = Rows(impossible, chance, *filter(None, [limit]))
-    scope.require(Guard(bad * reached, explain, needed, [model.fit]))
+    scope.require(Guard(Rows(impossible, chance, reached, model.fit), explain, needed, [model.fit]))
 
 
 def _nobody(treatment: str, level: Level | None, stratum: str) -> str:
@@ -83,8 +84,8 @@ def require_strata(scope: Scope, law: Law, assigned: Sequence[tuple[Quantity, Ex
     strict = not pooled and all(scope.table.coding(name).levels for name in names)
     bridged = 0
     for level, chance in zip(law.levels, law.chances(), strict=True):
-        wanted = [rows * scope.data(Op("=", (value, Const(level)))) for rows, value in assigned]
-        holders = scope.data(Op("=", (Var(law.variable), Const(level))))
+        wanted = [rows * scope.equals(value, level) for rows, value in assigned]
+        holders = scope.equals(Var(law.variable), level)
         sums = partial(_by_stratum, codes, size, [known, known * holders, known * chance, *wanted])
         units, having, expected, *wanting = scope.run.total(sums, [codes, known, holders, chance, *wanted, MASS])
         empty = (having == 0) & np.any(wanting, axis=0)

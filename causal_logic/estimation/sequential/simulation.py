@@ -50,7 +50,7 @@ class World(Table):
         return self.source.coding(name.removesuffix(NATURAL))
 
     def put(self, name: str, values: Array) -> None:
-        self.columns[name] = Column(name, np.broadcast_to(values, self.size), self.coding(name))
+        self.columns[name] = Column(name, values if values.ndim else np.full(self.size, values), self.coding(name))
 
     def at_risk(self, name: str) -> Mask:
         return self.going
@@ -62,13 +62,20 @@ class World(Table):
 
 
 class Move(NamedTuple):
-    """Draw a variable from its law, if it has one here; then apply its rule, if it has one."""
+    """Draw a variable from its law, if it has `parameters`; then apply its rule, if it has one."""
 
     variable: str
-    law: Law | None
-    parameters: Sequence[Quantity]  # the chance of each level, or the mean and the variance
-    rule: Expr | None
-    ends: bool  # it is an event
+    rule: Expr | None = None
+    parameters: Sequence[Quantity] = ()  # the chance of each level, or the mean and the variance
+    levels: Sequence[float] = ()  # as its column holds them
+    is_event: bool = False
+    previous: str | None = None
+
+    @staticmethod
+    def drawing(law: Law, rule: Expr | None = None, *, is_event: bool = False) -> Move:
+        parameters = law.chances() if law.variance is None else [law.mean(), law.variance]
+        levels = [float(code if isinstance(level, str) else level) for code, level in enumerate(law.levels)]
+        return Move(law.variable, rule, parameters, levels, is_event, law.previous)
 
 
 class Simulated(NamedTuple):
@@ -79,8 +86,7 @@ class Simulated(NamedTuple):
 
 class Simulation(Node[Simulated]):
     def __init__(self, moves: Sequence[Move], draws: int, seed: int, units: int) -> None:
-        self.parameters = [parameter for move in moves for parameter in move.parameters]
-        super().__init__(*whole_table_inputs(self.parameters))
+        super().__init__(*whole_table_inputs([parameter for move in moves for parameter in move.parameters]))
         self.moves, self.share, self.seed, self.per_row = moves, draws / units, seed, True
 
     def compute(self, run: Run) -> Simulated:
@@ -90,34 +96,30 @@ class Simulation(Node[Simulated]):
         inner = Run(world, {node: run[node] for node in self.inputs})
         for move in self.moves:
             random = np.random.default_rng([self.seed, table.start, zlib.crc32(move.variable.encode())])
-            if move.law:
-                world.put(move.variable, self._drawn(move, move.law, inner, world, random))
+            if move.parameters:
+                world.put(move.variable, _drawn(move, inner, world, random))
             if move.rule:
-                if move.law or move is self.moves[0]:  # the first treatment's natural value is the observed one
+                if move.parameters or move is self.moves[0]:  # the first treatment's natural value is the observed one
                     world.put(move.variable + NATURAL, world.column(move.variable).values)
                 world.put(move.variable, _assigned(move.variable, move.rule, world, random))
-            if move.ends:
+            if move.is_event:
                 world.going = world.going & (world.column(move.variable).values != 1)
         return Simulated(world, inner, copies)
 
-    def _drawn(self, move: Move, law: Law, inner: Run, world: World, random: np.random.Generator) -> Array:
-        parameters = [inner[parameter] for parameter in move.parameters]
-        if not law.levels:
-            values = parameters[0] + np.sqrt(parameters[1]) * random.standard_normal(world.size)
-        else:
-            left, codes = random.random(world.size), np.zeros(world.size, np.intp)
-            for chance in parameters[:-1]:
-                left -= chance
-                codes += left >= 0
-            values = (
-                np.arange(len(law.levels), dtype=float)
-                if isinstance(law.levels[0], str)
-                else np.array(law.levels, float)
-            )[codes]
-        if move.ends:
-            values = np.where(world.going, values, world.column(law.previous).values if law.previous else 0)
-        world.drawn[move.variable] = values, world.going
-        return values
+
+def _drawn(move: Move, inner: Run, world: World, random: np.random.Generator) -> Array:
+    if move.levels:
+        left, codes = random.random(world.size), np.zeros(world.size, np.intp)
+        for chance in move.parameters[:0:-1]:
+            left -= inner[chance]
+            codes += left >= 0
+        values = np.array(move.levels[::-1])[codes]
+    else:
+        values = inner[move.parameters[0]] + np.sqrt(inner[move.parameters[1]]) * random.standard_normal(world.size)
+    if move.is_event:
+        values = np.where(world.going, values, world.column(move.previous).values if move.previous else 0)
+    world.drawn[move.variable] = values, world.going
+    return values
 
 
 def _assigned(treatment: str, rule: Expr, world: World, random: np.random.Generator) -> Array:
@@ -166,7 +168,7 @@ class Averaged(Quantity):
         surprise = shares * (draws - draws.mean())
         seeds: dict[AnyNode, Array] = {}
         for move in self.simulation.moves:
-            for parameter, score in _scores(move, world, inner) if move.law else ():
+            for parameter, score in _scores(move, world, inner) if move.parameters else ():
                 change = surprise * score
                 seeds[parameter] = seeds.get(parameter, 0) + (change if parameter.per_row else change.sum())
         order = [node for node in upstream(seeds, set(self.simulation.inputs)) if node.fitted]
@@ -175,12 +177,10 @@ class Averaged(Quantity):
 
 def _scores(move: Move, world: World, inner: Run) -> Iterator[tuple[Quantity, Array]]:
     """The derivative of the log chance of each draw with respect to each parameter of its law."""
-    assert move.law
     values, counted = world.drawn[move.variable]
-    if move.law.levels:
-        for code, (level, chance) in enumerate(zip(move.law.levels, move.parameters, strict=True)):
-            hit = counted & (values == (code if isinstance(level, str) else level))
-            yield chance, np.where(hit, 1 / inner.rows(chance), 0.0)
+    if move.levels:
+        for level, chance in zip(move.levels, move.parameters, strict=True):
+            yield chance, np.where(counted & (values == level), 1 / inner[chance], 0.0)
     elif inner[move.parameters[1]] > 0:
         mean, variance = move.parameters
         distance = (values - inner[mean]) / inner[variance]

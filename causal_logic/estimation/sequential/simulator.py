@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from causal_logic import limits
 from causal_logic.errors import SourceError
 from causal_logic.estimation.equations.nodes import ONE, Quantity
-from causal_logic.estimation.models.laws import Law
 from causal_logic.estimation.models.terms import term_variables
 from causal_logic.estimation.models.working import under
 from causal_logic.estimation.sequential.course import Course, truth
@@ -52,10 +51,9 @@ class Simulator:
             yield from self._draws(visit.covariates, history)
             rule = None if natural and not visit.loses else visit.rule.value
             if position and (rule is None or visit.treatment in read):
-                law = course.law(visit)
-                yield Move(visit.treatment, law, _parameters(law), rule, ends=False)
+                yield Move.drawing(course.law(visit), rule)
             elif rule:
-                yield Move(visit.treatment, None, (), rule, ends=False)
+                yield Move(visit.treatment, rule)
             history.append(visit.treatment)
         yield from self._draws(asked, history)
 
@@ -64,11 +62,13 @@ class Simulator:
         scope, course = self.scope, self.course
         for name in self._with_inputs(names, set(history)):
             is_outcome = name in variables(course.route.outcome)
-            law = scope.law(name, course.needed([name], tuple(history)), separable=not is_outcome)
+            law = scope.law(
+                name, () if name in scope.lines else course.needed([name], tuple(history)), separable=not is_outcome
+            )
             if late := [other for other in law.model.variables if other not in history]:
                 message = f"{law.model.name} reads {late[0]}, which does not come before {name} in the graph"
                 raise SourceError(message, scope.lines[name].place)
-            yield Move(name, law, _parameters(law), None, ends=name in course.study.events)
+            yield Move.drawing(law, is_event=name in course.study.events)
             history.append(name)
 
     def _with_inputs(self, names: Sequence[str], known: set[str]) -> list[str]:
@@ -82,7 +82,3 @@ class Simulator:
                 todo += [*filter(None, [scope.previous(name)]), *scope.rivals(name)]
                 todo += study.events & study.graph.parents(name)
         return sorted(found, key=study.graph.bits.index.__getitem__)
-
-
-def _parameters(law: Law) -> list[Quantity]:
-    return law.chances() if law.variance is None else [law.mean(), law.variance]
