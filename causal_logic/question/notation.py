@@ -34,7 +34,8 @@ def written(node: Node, tight: bool = False) -> str:
             return spell_variable(node.name)
         case Subscript():
             indexes = len(node.parts()) == 1 and node.name not in ("E", "Var")
-            return f"{spell(node.name)}[{written(node.args[0], True) if indexes else _arguments(node)}]"
+            inside = _bracketed(node.args[0], _BINDING["+"], True) if indexes else _arguments(node)
+            return f"{spell(node.name)}[{inside}]"
         case Call():
             return f"{written(node.head)}({_arguments(node)})"
         case Span():

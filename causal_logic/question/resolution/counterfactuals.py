@@ -95,7 +95,7 @@ class WorldScope(RuleScope):
             elif self.study.timeline and time < self.study.timeline.times[0]:
                 values.append(Const(0))
             elif not is_range(node):
-                raise SourceError(f"nothing is set to {timed(node.name, time)}", node.place)
+                raise OutsideError(f"nothing is set to {timed(node.name, time)}", node.place)
         return values
 
     def unknown(self, reference: Reference) -> SourceError:

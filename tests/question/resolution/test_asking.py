@@ -95,6 +95,11 @@ def test_structural_models():
     assert [term.factors for term in case.subject.terms] == [(a1,), (Var("L[1]"),), (Const(1),)]
 
 
+def test_a_level_before_the_first_that_is_set_is_absent():
+    cases = query(VISITS, "msm hazard(L[k](A[m..]=a)) ~ a[k] over m in {1}").cases
+    assert [case.subject.terms[0].absent for case in cases] == [True, False, False]
+
+
 def test_subjects_of_the_graph_verbs():
     assert subject(POINT, "check Y(A=a), V ⊥ {A} | L") == Independence(
         (under("Y", {"A": a}), Var("V")), (Var("A"),), (Var("L"),)
