@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from causal_logic.errors import DataError
-from causal_logic.estimation.tables.sheets import Sheet, Spelling, text_cells
+from causal_logic.estimation.tables.sheets import EXACT, Sheet, Spelling, text_cells
 from causal_logic.formula.arrays import Array, Text, Value, as_numbers, floats, pick
 from causal_logic.formula.names import spell, spell_level
 from causal_logic.question.study import Domain
@@ -26,6 +26,7 @@ _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 _DRESSED = re.compile(r"[-+(<>$€£¥ ]*\d[\d.,' ]*(?:[%$€£¥)]|[^\W\d]{1,5})?|[-+]?inf", re.I)
 _OTHER_DATE = re.compile(r"(?:\d+([-./])\w+\1\d+|\d\d? \w+ \d{4}|\w+ \d\d?, \d{4})(?:[ T]\d.*)?")
 _ISO_DATE = re.compile(r"\d{4}([-/])\d\d\1\d\d")
+_DURATION = re.compile(r"(?:(-?\d+) days?,? \+?)?(\d\d?):(\d\d):(\d\d(?:\.\d+)?)")
 _TOTAL = re.compile(r"(?:grand |sub)?(?:totals?|totale|sum|summe|gesamt|all|overall)\W*", re.I)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -43,7 +44,7 @@ def read_column(sheet: Sheet, position: int, domain: Domain) -> Value:
     text = _without_gaps(cells)
     values = _numbers(text, sheet, header)
     unread = np.isnan(values)
-    if not unread.any():
+    if not unread.any() and not (domain.categorical and not domain.levels and (np.abs(values) >= EXACT).any()):
         return pick(values, text.codes)
     if domain.levels or domain.bounds or not (domain.categorical or _words(text.levels, values)):
         code = int(unread.argmax())
@@ -130,7 +131,7 @@ def _numbers(text: Text, sheet: Sheet, header: str) -> Array:
 
 
 def _number(cell: str, decimal: str) -> float:
-    """A date counts days from 1970."""
+    """A date counts days from 1970, and a duration days."""
     if _NUMBER[decimal].fullmatch(cell):
         return float(re.sub(rf"[^-+\deE{decimal}]", "", cell).replace(",", "."))
     if is_date(cell):
@@ -139,6 +140,9 @@ def _number(cell: str, decimal: str) -> float:
         except ValueError:
             return np.nan
         return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH).total_seconds() / 86_400
+    if duration := _DURATION.fullmatch(cell):
+        days, hours, minutes, seconds = map(float, duration.groups("0"))
+        return days + (hours + (minutes + seconds / 60) / 60) / 24
     return _TRUTH.get(cell.lower(), np.nan)
 
 

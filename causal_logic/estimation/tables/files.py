@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import os
+from functools import cache, partial
 from pathlib import Path
+
+import numpy as np
 
 from causal_logic.errors import DataError, require_extra
 from causal_logic.estimation.tables.cells import refuse_total_row
-from causal_logic.estimation.tables.frames import frame_sheet
+from causal_logic.estimation.tables.frames import array_cells, frame_sheet
 from causal_logic.estimation.tables.headers import header_row
 from causal_logic.estimation.tables.sheets import Sheet
+from causal_logic.formula.arrays import Text, Value, floats
 from causal_logic.question.study import Study
 
 PARQUET = (".parquet", ".pq", ".parq")
@@ -53,11 +57,23 @@ def _workbook_sheet(path: Path, study: Study) -> Sheet:
         score, row, headers = found[best]
         if score and len(tied := [name for name in found if found[name][0] == score]) > 1:
             raise DataError(f"the worksheets {', '.join(tied)} of {path.name} fit equally well: keep only one")
-        cells = book.load_sheet(best, header_row=None, skip_rows=row + 1, schema_sample_rows=None, eager=True)
+        load = partial(book.load_sheet, best, header_row=None, skip_rows=row + 1, schema_sample_rows=None, eager=True)
+        cells, numbers = (frame_sheet(pyarrow.table(load(dtypes=kind))) for kind in (None, "float"))
     except fastexcel.FastExcelError as error:
         raise DataError(f"cannot read {path}: {str(error).splitlines()[0]}") from None
-    sheet = frame_sheet(pyarrow.table(cells))
-    return Sheet(path.name, tuple(map(str.strip, headers)), sheet.size, sheet.fetch)
+    return Sheet(path.name, tuple(map(str.strip, headers)), cells.size, cache(partial(_unrounded, cells, numbers)))
+
+
+def _unrounded(cells: Sheet, numbers: Sheet, position: int) -> Value:
+    """In a column that also holds text, fastexcel spells numbers to nine places only."""
+    text = cells.cells(position)
+    if not isinstance(text, Text):
+        return text
+    spelt = np.array([*text.levels, ""], dtype=object)[np.nan_to_num(text.codes, nan=-1).astype(int)]
+    for row, number in enumerate(floats(numbers.cells(position)).tolist()):
+        if not number.is_integer() and spelt[row] == f"{number:.9f}".rstrip("0").rstrip("."):
+            spelt[row] = repr(number)
+    return array_cells(spelt)
 
 
 def _package_sheet(path: Path, kind: str, encoding: str | None) -> Sheet:

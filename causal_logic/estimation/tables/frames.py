@@ -11,10 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from causal_logic.errors import DataError
-from causal_logic.estimation.tables.sheets import Sheet, text_cells
-from causal_logic.formula.arrays import Value
-
-EXACT = 2**53  # a float holds every whole number below this
+from causal_logic.estimation.tables.sheets import EXACT, Sheet, text_cells
+from causal_logic.formula.arrays import Value, floats
 
 
 def frame_sheet(frame: Any, name: str = "the data frame") -> Sheet:
@@ -24,7 +22,10 @@ def frame_sheet(frame: Any, name: str = "the data frame") -> Sheet:
         return _pandas_sheet(frame, name)
     import narwhals
 
-    wrapped = narwhals.from_native(frame, pass_through=True)
+    try:
+        wrapped = narwhals.from_native(frame, pass_through=True)
+    except narwhals.exceptions.DuplicateError as error:
+        raise DataError(f"{name} has more than one column of a name: {' '.join(str(error).split())}") from None
     if isinstance(wrapped, narwhals.LazyFrame):
         wrapped = wrapped.collect()
     if not isinstance(wrapped, narwhals.DataFrame):
@@ -34,7 +35,10 @@ def frame_sheet(frame: Any, name: str = "the data frame") -> Sheet:
 
 
 def _dict_sheet(columns: Mapping[Any, Any], name: str) -> Sheet:
-    arrays = [np.asarray(column) for column in columns.values()]
+    try:
+        arrays = [np.asarray(column) for column in columns.values()]
+    except ValueError as error:
+        raise DataError(f"the columns must be flat: {error}") from None
     if len({array.shape for array in arrays}) != 1 or arrays[0].ndim != 1:
         shapes = ", ".join(f"{header} has {array.shape}" for header, array in zip(columns, arrays, strict=True))
         raise DataError(f"the columns must be flat and of one length: {shapes or 'there is none'}")
@@ -55,8 +59,10 @@ def _pandas_sheet(frame: Any, name: str) -> Sheet:
         values = series.values
         if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
             return array_cells(values)
-        if values.dtype.kind == "f":
-            return array_cells(series.to_numpy(float, na_value=np.nan))
+        if values.dtype.kind in "biuf":
+            cells = array_cells(series.to_numpy(float, na_value=np.nan))
+            if values.dtype.kind == "f" or not (np.abs(floats(cells)) >= EXACT).any():
+                return cells
         codes, entries = series.astype(str).where(series.notna()).factorize() if _nested(series) else series.factorize()
         return text_cells(codes, entries.tolist())
 
@@ -92,5 +98,5 @@ def array_cells(array: NDArray[Any]) -> Value:
         cells.flags.writeable = False
         return cells
     position: dict[str, int] = {}
-    spelt = ("" if entry is None or entry != entry else str(entry) for entry in array)
+    spelt = ("" if entry is None or str(entry) == "NaT" else str(entry) for entry in array)
     return text_cells([position.setdefault(text, len(position)) for text in spelt], list(position))

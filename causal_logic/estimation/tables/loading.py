@@ -63,7 +63,7 @@ def _parquet(path: Path, study: Study, scheduler: str | None) -> Sheet | Pieces:
     from causal_logic.estimation.tables.parquet import parquet_rows
 
     rows = parquet_rows(path)
-    width = len(_in_use(rows.types, study)) + 4  # what an estimator adds to each row
+    width = len(_in_use(rows.headers, study)) + 4  # what an estimator adds to each row
     if not rows.stop or (len(rows.files) == 1 and rows.stop * width <= WHOLE_CELLS):
         return rows()
     cuts = rows.cuts(max(1, PART_CELLS // width))

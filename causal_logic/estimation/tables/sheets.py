@@ -12,6 +12,8 @@ import numpy as np
 
 from causal_logic.formula.arrays import Index, Mask, Text, Value, floats, pick, taken
 
+EXACT = 2**53  # a float holds every whole number below this
+
 
 class Spelling(NamedTuple):
     """How numbers are written in text cells."""

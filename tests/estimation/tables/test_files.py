@@ -153,3 +153,32 @@ def test_paths_and_names_are_only_text(read, shown, tmp_path, ending):
     assert (shown(table, name), shown(table, "y")) == ([1], [3])
     with pytest.raises(DataError, match="No such file"):
         read("x -> y", folder / f"*.{ending}")
+
+
+def test_parquet_columns_that_differ_only_in_case(read, shown, tmp_path):
+    pd.DataFrame({"age": [1], "Age": [2]}).to_parquet(tmp_path / "t.parquet")
+    assert shown(read("variable Age", tmp_path / "t.parquet"), "Age") == [2]
+
+
+def test_numbers_beside_text_in_a_workbook_keep_every_digit(read, shown, tmp_path):
+    pd.DataFrame({"x": [0.1234567890123, ".", 1e-12], "c": [0, 1, 0]}).to_excel(tmp_path / "t.xlsx", index=False)
+    assert shown(read("c -> x; missing x when c", tmp_path / "t.xlsx"), "x") == [0.1234567890123, None, 1e-12]
+
+
+def test_durations_and_long_identifiers(read, shown):
+    frame = pd.DataFrame({"x": pd.to_timedelta([-1.5, 0.25], "D"), "y": [2**62 + 1, 2**62 + 2]})
+    table = read("x -> y; categorical y", frame)
+    assert (shown(table, "x"), len(table.coding("y").levels)) == ([-1.5, 0.25], 2)
+
+
+def test_any_damage_gives_a_table_or_a_data_error(read):
+    random, outcomes = np.random.default_rng(0), set()
+    for _ in range(60):
+        content, at = bytearray(CLEAN.encode()), random.integers(len(CLEAN))
+        content[at : at + random.choice([0, 1, 30])] = bytes([random.choice(list(b'",;\n\r\0\xff-1'))])
+        try:
+            table = read(SOURCE, bytes(content))
+            outcomes.add(sum(len(table.column(name).values) for name in COLUMNS) == 3 * table.size)
+        except DataError:
+            outcomes.add("refused")
+    assert outcomes == {True, "refused"}
