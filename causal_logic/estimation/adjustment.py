@@ -29,10 +29,11 @@ def identify_for(study: Study, estimand: Expr, method: str | None, adjusting: tu
     """Identify the estimand as the estimator `method` needs it. With no method, by the simplest route."""
     wanted = None if method in (None, "plugin") else "iv" if method == "iv" else "gformula"
     answer = identify(study, estimand, method=wanted, adjusting=adjusting, efficient=method != "plugin")
-    if answer.status == "criterion fails" and method in ("gformula", "ipw", "aipw"):
-        front_door = identify(study, estimand, adjusting=adjusting)
-        if any(isinstance(route, Mediated) for route in front_door.routes.values()):
-            answer, wanted = front_door, None
+    by_front_door = answer.method == "frontdoor"
+    if by_front_door or (answer.status == "criterion fails" and method in (None, "gformula", "ipw", "aipw")):
+        front_door = identify(study, estimand, method="frontdoor", adjusting=adjusting)
+        if front_door.status == "identified":
+            answer, wanted = front_door, "frontdoor"
     uses = [use for route in answer.routes.values() for use in _uses(study, route, method)]
     if uses and adjusting is None:
         for chosen in (uses, [use for use in uses if use.is_fitted_by(method)]):

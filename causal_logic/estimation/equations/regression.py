@@ -49,7 +49,8 @@ class Regression(Node[Fit]):
     """One fit to all the samples. `name`, such as "the model of Y", and the columns' `labels` word its errors.
 
     Collinearity is an error, but for a constant column or one of `spare`, which gets the coefficient 0. Separation
-    is an error unless `separable`, when the fit is the limit, with means of 0 and 1.
+    is an error unless `separable`, or only on the columns that this lists: then the fit is the limit, with means of
+    0 and 1.
     """
 
     reduces = True
@@ -62,13 +63,14 @@ class Regression(Node[Fit]):
         labels: Sequence[str],
         *,
         spare: Collection[int] = (),
-        separable: bool = False,
+        separable: bool | Collection[int] = False,
     ) -> None:
         super().__init__(
             *(node for design, responses, weight in samples for node in (design, *responses, weight)), MASS
         )
         self.samples, self.link, self.name, self.labels = samples, link, name, labels
-        self.spare, self.separable = spare, separable
+        self.spare = spare
+        self.separable = range(len(labels) * separable) if isinstance(separable, bool) else separable
         self.count, self.has_intercept = len(samples[0].responses), samples[0].design.columns[0] is ONE
         self._predictors: dict[tuple[Design, int], Quantity] = {}
         self._coefficients: dict[tuple[int, int], Quantity] = {}
@@ -159,8 +161,7 @@ class Regression(Node[Fit]):
                 for i, response in enumerate(observed):
                     own = slice(i * size, (i + 1) * size)
                     sums[own, -1] += block @ (weights * (response[rows] - means[i]))
-                    scaled = block * np.sqrt(weights * self._slope(means, i, i))
-                    sums[own, own] += scaled @ scaled.T
+                    sums[own, own] += _squares(block, weights * self._slope(means, i, i), signed=weight.fitted)
                     for j in range(i):
                         other, cross = (
                             slice(j * size, (j + 1) * size),
@@ -199,11 +200,12 @@ class Regression(Node[Fit]):
                     f"in {self.name}, {self.labels[column % size]} is collinear with {named}, so their effects cannot "
                     "be told apart; if one is a treatment, positivity fails"
                 )
-        if optimum.runaway is not None and not self.separable:
-            named = ", ".join(self.labels[j] for j in self.involved(optimum.runaway, frame))
+        parted = [] if optimum.runaway is None else self.involved(optimum.runaway, frame)
+        if any(j not in self.separable for j in parted):
+            named = ", ".join(self.labels[j] for j in parted)
             raise DataError(
                 f"separation in {self.name}: some values of {named} predict the response perfectly, so no fit exists; "
-                "simplify the model, or use `with models=saturated` or `with link=identity`"
+                "use fewer terms, a line pooled over time, `with models=saturated` or `with link=identity`"
             )
         return optimum
 
@@ -232,6 +234,14 @@ class Regression(Node[Fit]):
                         leverages[i] * self._slope(means, i, j) * fit.coefficients[j, position] for i, j in pairs
                     )
                     yield column, (turn[:, position] @ np.array(residuals) - bend) * run[MASS] * run[weight]
+
+
+def _squares(block: Array, weights: Array, *, signed: bool) -> Array:
+    """The weighted products of the columns. A fitted weight may be negative, as in a doubly robust equation."""
+    if signed:
+        return block * weights @ block.T
+    scaled = block * np.sqrt(weights)  # a product with its own transpose takes half the work
+    return scaled @ scaled.T
 
 
 class _Coefficient(Quantity):

@@ -16,7 +16,8 @@ from causal_logic.estimation.equations.reductions import Tally
 from causal_logic.estimation.equations.regression import Link
 from causal_logic.estimation.equations.roots import root
 from causal_logic.estimation.marginal.rows import Row
-from causal_logic.estimation.models.scope import FEW_VALUES, Scope
+from causal_logic.estimation.models.reader import FEW_VALUES
+from causal_logic.estimation.models.scope import Scope
 from causal_logic.estimation.structural.common import combination
 from causal_logic.formula.expressions import Const, Expr, Op, variables
 from causal_logic.question.text import describe

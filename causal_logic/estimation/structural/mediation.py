@@ -74,10 +74,9 @@ class Mediation:
 
         total = self.among * averaged(self.seen)
         if self.method == "aipw":
-            surprise = add(
-                chance * (model.predict(setting) - averaged(setting)) for chance, setting in self._seen_levels()
-            )
-            total += self.weight * (values - model.predict()) + self._arm(self.route.for_mediators) * surprise
+            drawn = self._arm(self.route.for_mediators)
+            gaps = (chance * (model.predict(setting) - averaged(setting)) for chance, setting in self._seen_levels())
+            total += self.weight * (values - model.predict()) + drawn * add(gaps)
         return scope.total(total) / scope.total(self.among)
 
     def variance(self, outcome: Expr) -> Quantity:

@@ -1,0 +1,210 @@
+"""How often the 95% intervals of the structural estimators hold the truth, in simulations where it is known.
+
+    python benchmarks/coverage_structural.py [REPEATS [WORD]]
+
+WORD keeps the studies whose name holds it.
+"""
+
+import sys
+from collections.abc import Callable
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+import causal_logic as cl
+
+
+def expit(x):
+    return 1 / (1 + np.exp(-x))
+
+
+def coin(random, chance):
+    return (random.random(len(chance)) < chance).astype(float)
+
+
+def instrumented(random, size=2000, strength=1.0):
+    """The effect is 2 for everyone, and Z never lowers A."""
+    w, hidden, noise = random.normal(size=(3, size))
+    z = coin(random, expit(0.5 * w))
+    a = coin(random, expit(-1 + 2 * strength * z + 0.3 * w + hidden))
+    return {"W": w, "Z": z, "A": a, "Y": 2 * a + w + hidden + noise}
+
+
+def confounded(random, size=2000):
+    """The effect is 1 + V, and the treatment and the outcome both bend in L. Some outcomes are lost."""
+    level, noise, v = random.uniform(-1.5, 1.5, size), random.normal(size=size), coin(random, np.full(size, 0.5))
+    a = coin(random, expit(-0.5 + 0.5 * level + 0.6 * level**2))
+    y, lost = a * (1 + v) + level + level**2 + noise, coin(random, expit(-2 + 0.5 * a + 0.5 * level))
+    event = coin(random, 0.3 * np.exp(0.4 * a) * (1 + level / 3))
+    return {"L": level, "V": v, "A": a, "Y": y, "C": lost, "seen": np.where(lost, np.nan, y), "B": event}
+
+
+def mediated(random, size=2000, front_door=False):
+    """Under A = 1 with M as under A = 0, the mean of Y is 2; through the front door, the effect is 0.5."""
+    level, (hidden, first, second) = random.uniform(-1.5, 1.5, size), random.normal(size=(3, size))
+    bend = level**2 - 0.75
+    a = coin(random, expit(0.4 * level + 0.7 * bend))
+    m = 0.5 + 0.5 * a + 0.3 * level + 0.5 * bend + first
+    hidden += a  # drawn given A, which gives the same data as if it caused A
+    y = m + bend + second + (hidden if front_door else a * (1 + m))
+    return {"L": level, "A": a, "M": m, "Y": y}
+
+
+def dosed(random, size=2000):
+    level, first, second = random.normal(size=(3, size))
+    a = 0.3 * level + first
+    return {"L": level, "A": a, "Y": 1 + 2 * a + level + second}
+
+
+def shifted(random, size=2000):
+    """Treatment moves every quantile by 1."""
+    level, noise = random.normal(size=(2, size))
+    a = coin(random, expit(0.6 * level))
+    return {"L": level, "A": a, "Y": a + level + noise}
+
+
+def followed(random, size=2000):
+    """Treatment lowers the next L, which a hidden cause ties to the outcome. Each dose adds 0.5."""
+    hidden, a, lost, doses, columns = random.normal(size=size), 0, np.zeros(size), 0, {}
+    for k in range(3):
+        level = 0.7 * hidden - 0.5 * a + random.normal(size=size)
+        a = coin(random, expit(0.5 * level + 0.5 * a))
+        gone, lost = lost == 1, np.maximum(lost, coin(random, expit(-3 + 0.4 * level)))
+        doses = doses + a
+        columns |= {f"L[{k}]": np.where(gone, np.nan, level), f"A[{k}]": np.where(gone, np.nan, a), f"C[{k}]": lost}
+    return columns | {"Y": np.where(lost, np.nan, 0.5 * doses + hidden + random.normal(size=size))}
+
+
+def survived(random, size=2000):
+    """The hazard is expit(-2 - 0.5 a) under any treatment: each visit's L is fresh, and scales it by 1 on average."""
+    dead, columns = np.zeros(size), {}
+    for k in range(3):
+        level = random.uniform(-1, 1, size)
+        a = coin(random, expit(level))
+        gone, dead = dead == 1, np.maximum(dead, coin(random, expit(-2 - 0.5 * a) * (1 + 0.8 * level)))
+        columns |= {f"L[{k}]": np.where(gone, np.nan, level), f"A[{k}]": np.where(gone, np.nan, a), f"D[{k}]": dead}
+    return columns
+
+
+def tailored(random, size=2000, gain=1.0):
+    """Treating those with L above x gives gain · (1 - x²) / 4."""
+    level = random.uniform(-1, 1, size)
+    a = coin(random, expit(0.5 * level))
+    return {"L": level, "A": a, "Y": gain * a * level + level + random.normal(size=size)}
+
+
+def whole(result):
+    return result.estimate, [result.ci]
+
+
+def term(label):
+    return lambda result: (result.coefficients[label].estimate, [result.coefficients[label].ci])
+
+
+def anderson_rubin(result):
+    return np.nan, result.diagnostics.instruments[0].anderson_rubin
+
+
+def last_survival(result):
+    return result.survival[-1].estimate, [result.survival[-1].ci]
+
+
+class Study(NamedTuple):
+    name: str
+    simulate: Callable
+    source: str
+    query: str
+    truth: float
+    read: Callable = whole  # from a result to its estimate and intervals
+
+
+def lines(right, wrong, broken):
+    return "".join(f"\nmodel {name} ~ {(wrong if name in broken else right)[name]}" for name in right)
+
+
+def instrument_studies():
+    graph, effect = "W -> {Z, A, Y}; Z -> A -> Y; A <-> Y; binary A; assume ", "estimate E[Y(A=1) - Y(A=0)"
+    yield Study("iv: two-stage least squares", instrumented, graph + "constant A -> Y", effect + "]", 2)
+    yield Study("iv: compliers", instrumented, graph + "monotone Z -> A", effect + " | A(Z=1) > A(Z=0)]", 2)
+    yield Study("iv: the treated", instrumented, graph + "unmodified A -> Y by Z", effect + " | A=1]", 2)
+    weak = Study("", lambda random: instrumented(random, strength=0.05), graph + "constant A -> Y", effect + "]", 2)
+    yield weak._replace(name="iv: Anderson-Rubin set, weak instrument", read=anderson_rubin)
+
+
+def mediator_studies():
+    right = {"A": "L + L^2", "M": "A + L + L^2", "Y": "A * M + L + L^2"}
+    wrong = {"A": "L", "M": "A + L", "Y": "A + M + L"}
+    graph = "L -> {A, M, Y}; A -> M -> Y; "
+    routes = [
+        ("natural effect", mediated, "A -> Y", "E[Y(A=1, M=M(A=0))]", 2, ("A", "M", "Y")),
+        ("front door", lambda r: mediated(r, front_door=True), "A <-> Y", "E[Y(A=1) - Y(A=0)]", 0.5, ("M", "AY")),
+    ]
+    for name, simulate, edge, estimand, truth, faults in routes:
+        for method, broken in [("gformula", ""), ("ipw", ""), ("aipw", ""), *(("aipw", each) for each in faults)]:
+            label = f"{name}: {method}" + (broken and f", wrong model of {' and '.join(broken)}")
+            source = graph + edge + lines(right, wrong, broken)
+            yield Study(label, simulate, source, f"estimate {estimand} using {method}", truth)
+
+
+def point_studies():
+    graph = "{L, V} -> {Y, B, seen}; L -> {A, C}; A -> {Y, B, C, seen}; missing seen when C"
+    right, wrong = {"A": "L + L^2 + V", "Y": "A * V + L + L^2"}, {"A": "L + V", "Y": "A * V + L"}
+    source, effect = graph + lines(right, wrong, ""), "estimate E[seen(A=1) - seen(A=0)] using gestimation"
+    yield Study("g-estimation: loss and a modifier", confounded, source, effect + " with modifiers={V}", 1.5)
+    for method, broken in [("ipw", ""), ("aipw", ""), ("aipw", "A"), ("aipw", "Y")]:
+        name = f"msm: a modifier, {method}" + (broken and f", wrong model of {broken}")
+        query = f"msm E[Y(A=a) | V] ~ a * V using {method}"
+        yield Study(name, confounded, graph + lines(right, wrong, broken), query, 1, term("a"))
+    for method in ("ipw", "aipw"):
+        plain, risk = "L -> {A, Y}; A -> Y", f"msm E[B(A=a)] ~ a using {method} with link="
+        odds = np.log(0.3 * np.exp(0.4) / (1 - 0.3 * np.exp(0.4)) / (0.3 / 0.7))
+        yield Study(f"msm: log link, {method}", confounded, source, risk + "log", 0.4, term("a"))
+        yield Study(f"msm: logit link, {method}", confounded, source, risk + "logit", odds, term("a"))
+        yield Study(f"msm: a dose, {method}", dosed, plain, f"msm E[Y(A=a)] ~ a using {method}", 2, term("a"))
+        query, quartile = f"msm quantile(Y(A=a), 0.75) ~ a using {method}", 2**0.5 * NormalDist().inv_cdf(0.75)
+        yield Study(f"msm: a quantile, {method}", shifted, plain, query, quartile, term("intercept"))
+
+
+def longitudinal_studies():
+    graph = """time k in 0..2; latent U; U -> {L[k], Y}; A[k-1] -> {L[k], A[k]}; L[k] -> {A[k], C[k]}
+        A[k] -> {Y, C[k]}; censoring C[k]; model A[k] ~ L[k] + A[k-1]; model C[k] ~ L[k] + A[k]"""
+    hazards = "time k in 0..2; L[k] -> {A[k], D[k]}; A[k] -> D[k]; event D[k]; model A[k] ~ L[k]"
+    family = "L -> {A, Y}; A -> Y; regime above(x): A = L > x; model Y ~ A * L"
+    query = "estimate E[Y(A[..]=1) - Y(A[..]=0)] using gestimation"
+    yield Study("g-estimation: three treatments with feedback", followed, graph, query, 1.5)
+    for method in ("ipw", "aipw"):
+        query = f"msm E[Y(A[..]=a)] ~ sum(a) using {method}"
+        yield Study(f"msm: cumulative dose, {method}", followed, graph, query, 0.5, term("sum(a)"))
+        query = f"msm E[Y(A[m..]=a) | L[m]] ~ sum(a) + L[m] * (m + m^2) over m in 0..2 using {method}"
+        yield Study(f"msm: history-adjusted, {method}", followed, graph, query, 0.5, term("sum(a)"))
+        query = f"msm hazard(D[k](A[..]=a)) ~ a[k] + k using {method}"
+        yield Study(f"msm: hazard, {method}", survived, hazards, query, -0.5, term("a[k]"))
+        query = f"msm E[Y(above(x))] ~ x + x^2 over x in -1..1 step 0.5 using {method}"
+        yield Study(f"msm: dynamic regimes, {method}", tailored, family, query, -0.25, term("x^2"))
+    query = "msm hazard(D[k](A[..]=a)) ~ a[k] + k"
+    yield Study("msm: implied survival", survived, hazards, query, (1 - expit(-2.5)) ** 3, last_survival)
+    query = "maximize E[Y(above(x))] over x in -1..1 step 0.5"
+    for name, gain in [("a clear best", 4), ("a close contest", 0.5), ("all tied", 0)]:
+        yield Study(f"maximize: {name}", lambda random, gain=gain: tailored(random, gain=gain), family, query, gain / 4)
+
+
+def studies():
+    for group in (instrument_studies, mediator_studies, point_studies, longitudinal_studies):
+        yield from group()
+
+
+def main(repeats=1000, word=""):
+    print("| Estimator | Bias | Standard deviation | Coverage |\n|---|---|---|---|")
+    for study in (study for study in studies() if word in study.name):
+        model, estimates, covered = cl.parse(study.source), [], 0
+        for seed in range(int(repeats)):
+            estimate, intervals = study.read(model.query(study.query, study.simulate(np.random.default_rng(seed))))
+            estimates.append(estimate)
+            covered += any(low <= study.truth <= high for low, high in intervals)
+        bias, spread = np.mean(estimates) - study.truth, np.std(estimates)
+        print(f"| {study.name} | {bias:+.4f} | {spread:.4f} | {covered / len(estimates):.1%} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
