@@ -41,7 +41,8 @@ def prepared(query: Query, context: Context, method: str) -> tuple[Scope, Plan]:
     """Read the table, and say how the query wants it modelled and its uncertainty measured."""
     from causal_logic import limits
     from causal_logic.estimation.equations.inference import Plan
-    from causal_logic.estimation.models.scope import Choices, Scope
+    from causal_logic.estimation.models.choices import Choices
+    from causal_logic.estimation.models.scope import Scope
 
     given = {name: query.options.get(name, kind.default) for name, kind in OPTIONS.items()}
     simulates, robust = method == "montecarlo", method in ("aipw", "tmle")

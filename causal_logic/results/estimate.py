@@ -9,6 +9,7 @@ from typing import Any
 
 from causal_logic.estimation.diagnostics.records import Diagnostics, Stretches
 from causal_logic.formula.expressions import Level
+from causal_logic.identification.routes import Sequence
 from causal_logic.results.base import HIDDEN
 from causal_logic.results.identification import IdentifyResult
 from causal_logic.results.layout import Block, Grid, Section, number
@@ -56,7 +57,9 @@ class EstimateResult(IdentifyResult):
     def headline(self) -> str:
         if self.n is None:
             return self.status
-        how = f"by {ESTIMATORS.get(self.method or '', self.method)}, n = {self.n:,}"
+        is_factual = self.routes and all(isinstance(route, Sequence) and not route.steps for route in self.routes)
+        how = f"by {ESTIMATORS['plugin' if is_factual else self.method or 'plugin']}, n = {self.n:,}"
+        how += ", as an extrapolation" if self.diagnostics and self.diagnostics.extrapolation else ""
         if self.curve:
             return f"{len(self.curve)} estimates {how}"
         spread = f" ({self.level * 100:.4g}% interval {interval(self.ci)}; se {number(self.se)})" if self.ci else ""

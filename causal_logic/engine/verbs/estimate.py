@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,6 +15,7 @@ from causal_logic.engine.estimating import METHODS, OPTIONS, prepared
 from causal_logic.engine.signature import Signature
 from causal_logic.errors import DataError, SourceError
 from causal_logic.formula.expressions import Const, Expr, Level, walk
+from causal_logic.formula.names import spell_level
 from causal_logic.identification.answer import Identification
 from causal_logic.identification.routes import Sequence
 from causal_logic.question.estimands import bind, regimes, summaries, symbols
@@ -43,13 +45,13 @@ def answer(query: Query, context: Context) -> EstimateResult:
     if not identified:
         curve = tuple(CurvePoint(point.at, None) for point in points) if points[0].at else None
         return EstimateResult(**identified_fields(points[-1].answer), curve=curve)
-    *hopeful, last = (query.method,) if query.method else default_methods(identified[-1])
-    for method in hopeful:
+    methods = (query.method,) if query.method else default_methods(identified[-1])
+    for method, fallback in itertools.pairwise(methods):
         try:
             return _estimated(query, context, points, method)
         except Unsuited:
-            points = _points(query, context, last if method == hopeful[-1] else hopeful[hopeful.index(method) + 1])
-    return _estimated(query, context, points, last)
+            points = _points(query, context, fallback)
+    return _estimated(query, context, points, methods[-1])
 
 
 def identification(query: Query, context: Context) -> Identification:
@@ -93,15 +95,12 @@ def _estimated(query: Query, context: Context, points: list[Point], method: str)
     from causal_logic.estimation.methods import is_ratio
 
     scope, plan = prepared(query, context, method)
-    if (
-        method == "plugin"
-        and plan.se == "sandwich"
-        and any(s.kind == "quantile" for s in summaries(points[0].estimand))
-    ):
+    kinds = {summary.kind for summary in summaries(points[0].estimand)}
+    if method == "plugin" and plan.se == "sandwich" and "quantile" in kinds:
         plan = replace(plan, se="bootstrap")  # the plug-in quantile has no derivative
     points = [each for point in points for each in _at_each_level(query, context, method, scope, point)]
     answered = [point for point in points if point.answer.status == "identified"]
-    outputs = [_output(scope, point, method) for point in answered]
+    outputs = _outputs(scope, answered, method, plan.scheduler)
     ratios = [is_ratio(point.answer.terms or point.estimand) for point in answered]
     inference = infer(scope.run, outputs, plan, scope.guards, ratios)
     found = iter(inference.intervals)
@@ -125,22 +124,37 @@ def _estimated(query: Query, context: Context, points: list[Point], method: str)
     )
 
 
-def _output(scope: Scope, point: Point, method: str) -> Quantity:
-    """The point's estimator, computed, so that an error can name the point."""
+def _outputs(scope: Scope, points: list[Point], method: str, scheduler: str | None) -> list[Quantity]:
+    """Each point's estimator, computed after its guards."""
+    from causal_logic.estimation.grids import spread
     from causal_logic.estimation.methods import estimator
-    from causal_logic.estimation.tables.table import stratum_name
 
+    outputs, work = [], []
+    for point in points:
+        with _naming(point):
+            checked = len(scope.guards)
+            outputs.append(estimator(scope, point.answer, method))
+            work.append([*scope.guards[checked:], outputs[-1]])
+            scope.run.lighten()
+    spread(scope.run, work, scheduler)
+    for point, nodes in zip(points, work, strict=True):
+        with _naming(point):
+            scope.run.lighten()
+            for node in nodes:
+                scope.run.prepare([node])
+    return outputs
+
+
+@contextmanager
+def _naming(point: Point) -> Iterator[None]:
+    """An error at one point of a curve says which."""
     try:
-        checked = len(scope.guards)
-        output = estimator(scope, point.answer, method)
-        scope.run.lighten()
-        scope.run.prepare(scope.guards[checked:])
-        scope.run.prepare([output])
+        yield
     except DataError as error:
         if not point.at:
             raise
-        raise DataError(f"at {stratum_name(point.at.items())}: {error}") from None
-    return output
+        at = ", ".join(f"{name}={spell_level(level)}" for name, level in point.at.items())
+        raise DataError(f"at {at}: {error}") from None
 
 
 def _adjusted(answer: Identification) -> tuple[str, ...]:

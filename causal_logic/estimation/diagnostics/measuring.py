@@ -11,16 +11,18 @@ from causal_logic.estimation.diagnostics.overlap import overlap_and_balance
 from causal_logic.estimation.diagnostics.records import Diagnostics, FittedModel, Histogram, StepSummary, WeightSummary
 from causal_logic.estimation.diagnostics.simulated import simulation_summary
 from causal_logic.estimation.diagnostics.strength import strengths
-from causal_logic.estimation.equations.nodes import MASS, Quantity
+from causal_logic.estimation.equations.nodes import MASS, Data, Quantity
 from causal_logic.estimation.equations.run import Run
 from causal_logic.estimation.models.laws import Law
 from causal_logic.estimation.models.notes import Bridged, Extrapolation, Solved, Weighted
 from causal_logic.estimation.models.scope import Scope
-from causal_logic.estimation.models.working import AnyModel, Flexible, Saturated
+from causal_logic.estimation.models.working import AnyModel, Flexible, Parametric, Saturated
 from causal_logic.estimation.sequential.weights import Weights
 from causal_logic.formula.arrays import Array
+from causal_logic.question.text import describe
 
 FAMILIES = {"identity": "linear", "logit": "logistic", "log": "Poisson"}
+FEW_UNITS = 20  # an effective sample under this size, and under one in so many of the units, gets a warning
 BINS = 4096  # a float's exponent and first bit: bins begin at 1, 1.5, 2, 3, 4, 6 and so on
 
 
@@ -29,12 +31,20 @@ def diagnose(scope: Scope, outputs: Sequence[Quantity] = (), level: float = 0.95
     regimes = _longest(scope.noted(Weights))
     finals = [Weighted(weights.course.name, weights.used[-1] * weights.course.scope.base) for weights in regimes]
     laws = [overlap_and_balance(scope, law) for law in scope.noted(Law) if len(law.levels) > 1]
+    weights = tuple(filter(None, (_summary(scope, each) for each in dict.fromkeys(finals + scope.noted(Weighted)))))
+    for each in weights:
+        if each.effective_sample_size < min(FEW_UNITS, scope.table.n / FEW_UNITS):
+            scope.note(f"{each.regime} rests on an effective sample of {each.effective_sample_size:.3g} units")
+    treatments = {law.model.fit for law in scope.noted(Law)}
+    for model in scope.models:
+        if isinstance(model, Parametric) and model.fit not in treatments and (terms := model.separating(scope.run)):
+            scope.note(f"{model.name} is separated on {terms}, so some of its risks are the limits 0 or 1")
     return Diagnostics(
         rows=scope.table.size,
         units=scope.table.n,
         models=tuple(_fitted(scope, model) for model in scope.models if model.fit in scope.run.values)
         + tuple(_solved(scope, each) for each in scope.noted(Solved)),
-        weights=tuple(filter(None, (_summary(scope, each) for each in dict.fromkeys(finals + scope.noted(Weighted))))),
+        weights=weights,
         steps=tuple(step for weights in regimes for step in _steps(scope, weights)),
         overlap=tuple(each for overlaps, _ in laws for each in overlaps),
         balance=tuple(each for _, balances in laws for each in balances),
@@ -59,10 +69,8 @@ def _fitted(scope: Scope, model: AnyModel) -> FittedModel:
     regression, fit = model.fit, scope.run[model.fit]
     labels, family = list(model.labels), FAMILIES[regression.link]
     if regression.count > 1:
-        labels, family = (
-            [f"{label} (level {j + 1})" for j in range(regression.count) for label in labels],
-            "multinomial",
-        )
+        levels = [describe(response.expression) for response in model.sample.responses if isinstance(response, Data)]
+        labels, family = [f"{label} for {level}" for level in levels for label in labels], "multinomial"
     dropped = tuple(labels[j] for j in fit.centred.aliases)
     pairs = zip(labels, fit.coefficients.ravel().tolist(), strict=True)
     coefficients = {label: value for label, value in pairs if label not in dropped}

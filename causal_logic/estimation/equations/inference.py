@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from causal_logic import limits
 from causal_logic.errors import DataError
 from causal_logic.estimation.equations.nodes import MASS, AnyNode, Quantity
 from causal_logic.estimation.equations.run import Run, influence, upstream
@@ -60,7 +61,7 @@ def infer(
     if plan.se == "sandwich":
         covariance = sandwich(run, outputs)
         errors = np.sqrt(covariance.diagonal())
-        return Inference(_intervals(estimates, errors, scale.around(errors, -z, z)), covariance)
+        return Inference(_intervals(estimates, errors, scale.around(errors, -z, z)), covariance, None, _doubts(errors))
     draws, draw_errors, warnings = _bootstrap(run, outputs, guards, plan)
     covariance = np.atleast_2d(np.cov(draws, rowvar=False))
     errors, tails = np.sqrt(covariance.diagonal()), [(1 - plan.level) / 2, (1 + plan.level) / 2]
@@ -72,7 +73,14 @@ def infer(
     else:
         low, high = np.quantile(scale.pivots(draws, draw_errors), tails, axis=0)
         ends = scale.around(np.sqrt(sandwich(run, outputs).diagonal()), -high, -low)
-    return Inference(_intervals(estimates, errors, ends), covariance, draws, warnings)
+    return Inference(_intervals(estimates, errors, ends), covariance, draws, warnings + _doubts(errors))
+
+
+def _doubts(errors: Array) -> tuple[str, ...]:
+    warning = (
+        "a standard error is 0: the outcome does not vary among the units that count, so the interval is too short"
+    )
+    return (warning,) if errors.min() <= 1e-12 * min(1, errors.max()) or errors.max() < 1e-14 else ()
 
 
 class _Scale(NamedTuple):
@@ -116,6 +124,8 @@ def sandwich(run: Run, outputs: Sequence[Quantity]) -> Array:
     """The covariance of the outputs: the sum of squares of the influence of each unit or cluster."""
     if run.table.cluster_count == 1:
         raise DataError("a standard error needs more than one cluster")
+    cells = len(outputs) * (run.size if run.in_memory else 1)
+    limits.require_within(5 * limits.TABLE_CELLS, cells, "rows times points for a sandwich (try `with se=bootstrap`)")
     influences = [influence(run, output) for output in outputs]
 
     def squares(part: Run) -> Array:

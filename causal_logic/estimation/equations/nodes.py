@@ -16,7 +16,7 @@ import itertools
 import math
 import operator
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 from weakref import WeakValueDictionary
 
@@ -132,15 +132,13 @@ def constant(number: float) -> Quantity:
 
 def value_of(expression: Expr, table: Table) -> Value:
     """An expression in variables, which may hold the chance that a random rule gives a value."""
+    return evaluate(expression, partial(_leaf, table))
 
-    def lookup(leaf: Expr) -> Value:
-        return (
-            density(leaf.draw, evaluate(leaf.value, lookup), lookup)
-            if isinstance(leaf, Density)
-            else table.lookup(leaf)
-        )
 
-    return evaluate(expression, lookup)
+def _leaf(table: Table, leaf: Expr) -> Value:
+    if isinstance(leaf, Density):
+        return density(leaf.draw, value_of(leaf.value, table), partial(_leaf, table))
+    return table.lookup(leaf)
 
 
 class Data(Quantity):

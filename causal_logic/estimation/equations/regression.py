@@ -189,25 +189,30 @@ class Regression(Node[Fit]):
         """An irregular fit, if it is allowed."""
         size = len(self.labels)
         if not optimum.converged:
-            raise DataError(f"{self.name} did not converge; its terms are {', '.join(self.labels)}")
+            raise DataError(f"{self.name} did not converge; its terms are {self.named(range(size))}")
         if self.has_intercept and 0 in optimum.aliases:
             raise DataError(f"positivity fails: no unit is left to fit {self.name} on")
         for column, combination in optimum.aliases.items():
             others = [j for j in self.involved(combination, frame) if j != column % size]
             if column % size not in self.spare and (others or not self.has_intercept):
-                named = " and ".join(self.labels[j] for j in others) or "the other terms"
+                named = self.named(others) or "the other terms"
                 raise DataError(
                     f"in {self.name}, {self.labels[column % size]} is collinear with {named}, so their effects cannot "
                     "be told apart; if one is a treatment, positivity fails"
                 )
         parted = [] if optimum.runaway is None else self.involved(optimum.runaway, frame)
         if any(j not in self.separable for j in parted):
-            named = ", ".join(self.labels[j] for j in parted)
+            named = self.named(parted)
             raise DataError(
                 f"separation in {self.name}: some values of {named} predict the response perfectly, so no fit exists; "
                 "use fewer terms, a line pooled over time, `with models=saturated` or `with link=identity`"
             )
         return optimum
+
+    def named(self, columns: Sequence[int], most: int = 8) -> str:
+        return ", ".join(self.labels[j] for j in columns[:most]) + f" and {len(columns) - most} more" * (
+            len(columns) > most
+        )
 
     def involved(self, direction: Array, frame: Frame) -> list[int]:
         """The columns that have a part in a combination of them, the intercept apart."""

@@ -4,61 +4,32 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial, reduce
-from typing import Any, NamedTuple, TypeVar
+from functools import partial
+from typing import NamedTuple
 
-import numpy as np
-
-from causal_logic import limits
+from causal_logic.errors import DataError
 from causal_logic.estimation.equations.cells import Cells
 from causal_logic.estimation.equations.design import Design
 from causal_logic.estimation.equations.learners import Folds, Learned
 from causal_logic.estimation.equations.nodes import (
     ONE,
-    Data,
     Quantity,
-    Rows,
     add,
     complement,
-    constant,
-    multiply,
-    operation,
-    value_of,
 )
-from causal_logic.estimation.equations.reductions import Count, Guard, Tally, Total
+from causal_logic.estimation.equations.reductions import Guard, Tally, Total
 from causal_logic.estimation.equations.regression import Link, Regression, Sample
 from causal_logic.estimation.equations.run import Run
+from causal_logic.estimation.models.choices import Choices
 from causal_logic.estimation.models.laws import Law
 from causal_logic.estimation.models.notes import Extrapolation
-from causal_logic.estimation.models.terms import cell_terms, columns_of, main_effects, term_variables
+from causal_logic.estimation.models.reader import Made, Reader
+from causal_logic.estimation.models.terms import Column, cell_terms, columns_of, main_effects, term_variables
 from causal_logic.estimation.models.working import AnyModel, Flexible, Parametric, Saturated, Setting, under
 from causal_logic.estimation.tables.table import Table
-from causal_logic.formula.arrays import Mask, as_numbers
-from causal_logic.formula.expressions import Const, Expr, Level, Op, Var, variables, walk
-from causal_logic.formula.names import split_time, timed
-from causal_logic.formula.printing import is_truth
+from causal_logic.formula.expressions import Const, Expr, Op, Var, variables
+from causal_logic.formula.names import split_time
 from causal_logic.question.study import ModelLine, Term
-
-Made = TypeVar("Made")
-FEW_VALUES = 10  # a numeric variable with no more distinct values has a chance for each, not a density
-
-
-@dataclass(frozen=True)
-class Choices:
-    """The options that shape an estimator."""
-
-    saturated: bool = False
-    link: Link | None = None  # of the outcome's model; by default logit for a binary outcome and else identity
-    normalize: bool = True
-    stabilize: bool = False
-    truncate: float | None = None  # the share of weights cut back at each end
-    bridge: bool = False  # let the working models bridge empty strata of discrete variables
-    independent_ends: bool = False
-    modifiers: tuple[str, ...] = ()  # of the effect, in g-estimation
-    draws: int = 10_000  # of a simulation
-    seed: int = 0
-    folds: int = 1  # of cross-fitting
-    learners: Mapping[str, Any] = field(default_factory=dict)
 
 
 class Member(NamedTuple):
@@ -71,25 +42,17 @@ class Member(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Scope:
+class Scope(Reader):
     """One query on one table. Build the answer from these nodes, then give it to `inference.infer` with `guards`."""
 
-    run: Run
-    choices: Choices = field(default_factory=Choices)
     lines: Mapping[str, ModelLine] = field(default_factory=dict)
-    base: Quantity = ONE  # a weight in every fit and mean
     guards: list[Guard] = field(default_factory=list)
     models: list[AnyModel] = field(default_factory=list)  # one for each fit
     _notes: dict[Hashable, None] = field(default_factory=dict)
-    _made: dict[Hashable, Any] = field(default_factory=dict)
 
     @staticmethod
     def of(table: Table, choices: Choices | None = None) -> Scope:
-        return Scope(Run(table), choices or Choices(), table.study.models)
-
-    @property
-    def table(self) -> Table:
-        return self.run.table
+        return Scope(Run(table), choices or Choices(), lines=table.study.models)
 
     def weighted(self, weight: Quantity) -> Scope:
         """This scope, with one more weight in every fit and mean."""
@@ -98,12 +61,6 @@ class Scope:
     def with_lines(self, lines: Mapping[str, ModelLine]) -> Scope:
         """This scope, with other model lines."""
         return replace(self, lines=lines)
-
-    def once(self, key: Hashable, make: Callable[[], Made]) -> Made:
-        made: Made | None = self._made.get(key)
-        if made is None:
-            made = self._made[key] = make()
-        return made
 
     def require(self, guard: Guard) -> None:
         """Check a guard now, and again in each bootstrap draw."""
@@ -125,107 +82,6 @@ class Scope:
     @property
     def warnings(self) -> tuple[str, ...]:
         return tuple(str(note) for note in self._notes if isinstance(note, str | Extrapolation))
-
-    def data(self, expression: Expr) -> Quantity:
-        """An expression in variables, and perhaps in quantities, as a quantity. It is 0 at a gap."""
-        made: Quantity = self._made.get(expression) or self._made.setdefault(expression, self._data(expression))
-        return made
-
-    def _data(self, expression: Expr) -> Quantity:
-        if isinstance(expression, Quantity):
-            return expression
-        if isinstance(expression, Var):
-            return Data(expression)
-        if isinstance(expression, Const) and not isinstance(expression.value, str):
-            return constant(expression.value)
-        leaves = [node for node in walk(expression) if not node.parts() and not isinstance(node, Op | Const)]
-        if not leaves:
-            return constant(float(as_numbers(value_of(expression, self.table))))
-        if not isinstance(expression, Op) or not any(isinstance(leaf, Quantity) for leaf in leaves):
-            return Data(expression)
-        args = list(map(self.data, expression.args))
-        if expression.name == "if":
-            return args[0] * args[1] + complement(args[0]) * args[2]
-        if expression.name == "mean":
-            return add(args) / len(args)
-        apply = partial(operation, expression.name)
-        return reduce(apply, args) if expression.name in ("+", "*", "min", "max") else apply(*args)
-
-    def equals(self, value: Expr, level: Level) -> Quantity:
-        """1 where the value is the level."""
-        if isinstance(value, Const) and isinstance(value.value, str) == isinstance(level, str):
-            return constant(value.value == level)
-        if isinstance(value, Var) and level in (0, 1) and (level or self.is_complete) and self.is_binary(value):
-            return self.data(value) if level else complement(self.data(value))
-        return self.data(Op("=", (value, Const(level))))
-
-    def total(self, quantity: Quantity) -> Quantity:
-        summand = quantity * self.base
-        return self.once(("total", summand), partial(Total, summand))
-
-    def mean(self, quantity: Quantity, among: Quantity = ONE) -> Quantity:
-        return self.total(quantity * among) / self.total(among)
-
-    def count(self, among: Quantity) -> int:
-        """How many units have `among` above 0."""
-        return (
-            self.table.n if among is ONE else round(float(self.run[self.once(("count", among), lambda: Count(among))]))
-        )
-
-    def known(self, *names: str) -> Quantity:
-        """1 where none of the variables has a gap."""
-        if self.is_complete or not names:
-            return ONE
-        return self.once(("known", names), lambda: Rows(partial(_has_no_gap, names)))
-
-    def _knows(self, terms: Sequence[Term], *others: str) -> Quantity:
-        return ONE if self.is_complete else self.known(*others, *term_variables(terms))
-
-    def at_risk(self, name: str) -> Quantity:
-        if not self.table.study.events:
-            return ONE
-        free = self.once(("at risk", name), lambda: Rows(lambda part: part.table.at_risk(name)))
-        return free * multiply(complement(self.data(Var(rival))) for rival in self.rivals(name))
-
-    def rivals(self, name: str) -> list[str]:
-        """Of an event, the others of the same time that are settled first."""
-        study, time = self.table.study, split_time(name)[1]
-        if name not in study.events or time is None:
-            return []
-        events = self.once("events", lambda: [node for node in study.graph.order if node in study.events])
-        return [other for other in events[: events.index(name)] if other.endswith(f"[{time}]")]
-
-    @cached_property
-    def is_complete(self) -> bool:
-        study = self.table.study
-        return not (study.indicators or study.events or study.source.id)
-
-    def previous(self, name: str) -> str | None:
-        """An absorbing variable at the time before."""
-        series, time = split_time(name)
-        before = None if time is None else timed(series, time - 1)
-        return before if before in self.table.study.absorbing else None
-
-    def is_binary(self, expression: Expr) -> bool:
-        if isinstance(expression, Var):
-            return self.table.coding(expression.name).kind == "binary"
-        if isinstance(expression, Op) and expression.name == "*":
-            return all(map(self.is_binary, expression.args))
-        return is_truth(expression) or expression in (Const(0), Const(1))
-
-    def levels(self, name: str) -> tuple[Level, ...]:
-        """The levels of a variable; of a numeric one, its values if they are few, and else none."""
-        return self.table.coding(name).levels or self.once(("levels", split_time(name)[0]), lambda: self._values(name))
-
-    def _values(self, name: str) -> tuple[Level, ...]:
-        most = limits.LEVELS if self.choices.saturated else FEW_VALUES
-        head = self.once("first part", self.run.first_part).table.column(name).values[:64]
-        if len({value for value in head.tolist() if value == value}) > most:
-            return ()
-        study, (series, time) = self.table.study, split_time(name)
-        times = [name] if time is None or not study.timeline else [timed(series, t) for t in study.timeline.times]
-        values = self.run[Tally(*((self.data(Var(n)), self.known(n)) for n in times if n in study.graph))].values
-        return tuple(int(x) if x.is_integer() else x for x in values.tolist()) if len(values) <= most else ()
 
     def model(self, variable: str, given: Sequence[str], response: Expr | None = None) -> AnyModel:
         """The mean of a variable, or of a `response` that is a function of it: by its line, else by main effects."""
@@ -273,6 +129,9 @@ class Scope:
         shape = tuple(under(each, {variable: Var("")}) for each in responses)
         key = (id(self.lines), line.pool) if line else (variable, tuple(given))
         return self.once((key, shape, link, self.base), lambda: (self.lines, fit()))[1]
+
+    def _knows(self, terms: Sequence[Term], *others: str) -> Quantity:
+        return ONE if self.is_complete else self.known(*others, *term_variables(terms))
 
     def _varying(self, given: Sequence[str], previous: str | None = None) -> list[str]:
         """Without what is 0 among those at risk."""
@@ -322,18 +181,29 @@ class Scope:
         elif saturated:
             make = partial(Saturated, name, Cells(samples))
         else:
-            absorbing = self.table.study.absorbing
-            spare = [
-                j
-                for j, c in enumerate(columns)
-                if c.spare or (absorbing and absorbing.intersection(variables(*c.values)))
-            ]
-            make = partial(Parametric, name, Regression(samples, link, name, labels, spare=spare, separable=separable))
+            make = partial(Parametric, name, self._regression(name, samples, columns, link, separable=separable))
         triples = zip(members, samples, expressions, strict=True)
         models = {member.variable: make(sample, values, labels, self.data) for member, sample, values in triples}
         self.models.append(models[variable])
         return models
 
-
-def _has_no_gap(names: Sequence[str], part: Run) -> Mask:
-    return ~reduce(np.logical_or, (np.isnan(part.table.column(name).values) for name in names))
+    def _regression(
+        self, name: str, samples: list[Sample], columns: list[Column], link: Link, *, separable: bool
+    ) -> Regression:
+        """Over time an absorbing variable may repeat its past, and a yes or no may mark a few units with no event."""
+        study, rows = self.table.study, self.table.size * len(samples)
+        if len(columns) > max(rows, 100):
+            raise DataError(
+                f"{name} has {len(columns):,} columns but {rows:,} rows: is an identifier taken for categories?"
+            )
+        reads = [variables(*column.values) if study.timeline else () for column in columns]
+        spare = [j for j, names in enumerate(reads) if columns[j].spare or study.absorbing.intersection(names)]
+        timed_marks = [
+            j
+            for j, names in enumerate(reads)
+            if len(samples) == len(names) == 1
+            and split_time(names[0])[1] is not None
+            and self.is_binary(columns[j].values[0])
+        ]
+        labels = [column.label for column in columns]
+        return Regression(samples, link, name, labels, spare=spare, separable=separable or timed_marks)

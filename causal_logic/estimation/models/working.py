@@ -106,6 +106,12 @@ class Parametric(Model[Regression]):
         outside = Rows(lambda run: _moves(fit, design, list(run[fit].centred.aliases.values()), run), fit, design)
         return Guard(outside * reached, explain, lambda run: bool(run[fit].centred.aliases), [fit])
 
+    def separating(self, run: Run) -> str:
+        """The terms on which the fit is separated, if it was made."""
+        fit = run.values.get(self.fit)
+        runaway = fit and fit.centred.runaway
+        return "" if runaway is None else self.fit.named(self.fit.involved(runaway, run[self.fit].frame))
+
     def separated(self, part: Run) -> Array | float:
         """1 in the rows whose predictions are a limit, because the fit is separated."""
         runaway = part[self.fit].centred.runaway

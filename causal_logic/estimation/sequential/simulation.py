@@ -36,6 +36,11 @@ class World(Table):
         self.going = np.ones(len(origins), bool)  # who has had no event so far
         self.drawn: dict[str, tuple[Array, Mask]] = {}  # each variable as its law gave it, and for whom that counts
 
+    def copy(self) -> World:
+        other = World(self.source, self.origins)
+        other.columns, other.going, other.drawn = dict(self.columns), self.going, dict(self.drawn)
+        return other
+
     @property
     def size(self) -> int:
         return len(self.origins)
@@ -85,21 +90,33 @@ class Simulated(NamedTuple):
 
 
 class Simulation(Node[Simulated]):
-    def __init__(self, moves: Sequence[Move], draws: int, seed: int, units: int) -> None:
-        super().__init__(*whole_table_inputs([parameter for move in moves for parameter in move.parameters]))
-        self.moves, self.share, self.seed, self.per_row = moves, draws / units, seed, True
+    """The moves in turn. `start` is a simulation of the first of them, as for the time before on a curve."""
+
+    def __init__(self, moves: Sequence[Move], share: float, seed: int, start: Simulation | None = None) -> None:
+        self.fresh = moves[len(start.moves) :] if start else moves
+        fits = whole_table_inputs([parameter for move in self.fresh for parameter in move.parameters])
+        self.fits: list[AnyNode] = list(dict.fromkeys([*(start.fits if start else ()), *fits]))
+        super().__init__(*fits, *filter(None, [start]))
+        self.moves, self.share, self.seed, self.start, self.per_row = moves, share, seed, start, True
 
     def compute(self, run: Run) -> Simulated:
-        table = run.table
-        copies = np.ceil(self.share * (np.ones(table.size) if table.counts is None else table.counts)).astype(np.intp)
-        world = World(table, np.repeat(np.arange(table.size), copies))
-        inner = Run(world, {node: run[node] for node in self.inputs})
-        for move in self.moves:
+        table, values = run.table, {node: run[node] for node in self.fits}
+        if self.start:
+            world, inner, copies = run[self.start]
+            world, values = world.copy(), inner.values | values
+        else:
+            units = np.ones(table.size) if table.counts is None else table.counts
+            copies = np.ceil(self.share * units - 1e-9).astype(np.intp).clip(1)
+            world = World(table, np.repeat(np.arange(table.size), copies))
+        inner = Run(world, values)
+        for move in self.fresh:
             random = np.random.default_rng([self.seed, table.start, zlib.crc32(move.variable.encode())])
             if move.parameters:
                 world.put(move.variable, _drawn(move, inner, world, random))
             if move.rule:
-                if move.parameters or move is self.moves[0]:  # the first treatment's natural value is the observed one
+                if (
+                    move.parameters or move.variable == self.moves[0].variable
+                ):  # the first treatment's natural value is the observed one
                     world.put(move.variable + NATURAL, world.column(move.variable).values)
                 world.put(move.variable, _assigned(move.variable, move.rule, world, random))
             if move.is_event:
@@ -149,7 +166,7 @@ class Averaged(Quantity):
 
     def __init__(self, simulation: Simulation, quantity: Quantity) -> None:
         self.others = whole_table_inputs([quantity])
-        super().__init__(simulation, *simulation.inputs, *self.others)
+        super().__init__(simulation, *simulation.fits, *self.others)
         self.simulation, self.quantity = simulation, quantity
 
     def draws(self, run: Run) -> Array:
@@ -171,7 +188,7 @@ class Averaged(Quantity):
             for parameter, score in _scores(move, world, inner) if move.parameters else ():
                 change = surprise * score
                 seeds[parameter] = seeds.get(parameter, 0) + (change if parameter.per_row else change.sum())
-        order = [node for node in upstream(seeds, set(self.simulation.inputs)) if node.fitted]
+        order = [node for node in upstream(seeds, set(self.simulation.fits)) if node.fitted]
         return iter(sweep(inner, order, seeds).items())
 
 

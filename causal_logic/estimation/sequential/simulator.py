@@ -25,7 +25,9 @@ class Simulator:
         self._condition = self.scope.data(under(product(map(truth, course.route.conditions)), self._naturals))
         choices, moves = self.scope.choices, list(self._moves(natural))
         limits.require_within(limits.TABLE_CELLS, choices.draws * len(moves), "simulated values")
-        self.simulation = Simulation(moves, choices.draws, choices.seed, self.scope.table.n)
+        begun = (other.simulation for other in reversed(self.scope.noted(Simulator)))
+        start = next((other for other in begun if other.moves == moves[: len(other.moves)]), None)
+        self.simulation: Simulation = Simulation(moves, choices.draws / self.scope.table.n, choices.seed, start)
         if not natural:
             self.scope.note(self)
 

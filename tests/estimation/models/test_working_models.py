@@ -70,10 +70,11 @@ def test_terms_with_no_value_and_models_with_too_many_columns_are_errors():
     data = table(lambda L, G, A, _: L)
     with pytest.raises(DataError, match=r"log\(L\) has no finite value at .* where L=-"):
         cl.parse(GRAPH + "model Y ~ A + G + log(L)").query(EFFECT, data=data)
+    many = GRAPH + "categorical L, M; M -> Y; model A ~ G + L"
+    with pytest.raises(DataError, match="402 columns but 400 rows"):
+        cl.parse(many).query(EFFECT, data=data)
     with pytest.raises(LimitError):
-        cl.parse(GRAPH + "categorical L, M; M -> Y; model Y ~ A + G + L:M").query(
-            f"{EFFECT} using gformula", data=data | {"M": data["L"] + 1}
-        )
+        cl.parse(many + ":M").query(EFFECT, data=data | {"M": data["L"] + 1})
 
 
 def test_cross_fitted_learners_find_what_main_effects_miss():

@@ -1,0 +1,157 @@
+"""The table's columns, and sums over them, as nodes that are each made once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial, reduce
+from typing import Any, TypeVar
+
+import numpy as np
+
+from causal_logic import limits
+from causal_logic.estimation.equations.nodes import (
+    ONE,
+    Data,
+    Quantity,
+    Rows,
+    add,
+    complement,
+    constant,
+    multiply,
+    operation,
+    value_of,
+)
+from causal_logic.estimation.equations.reductions import Count, Tally, Total
+from causal_logic.estimation.equations.run import Run
+from causal_logic.estimation.models.choices import Choices
+from causal_logic.estimation.tables.table import Table
+from causal_logic.formula.arrays import Mask, as_numbers
+from causal_logic.formula.expressions import Const, Expr, Level, Op, Var, walk
+from causal_logic.formula.names import split_time, timed
+from causal_logic.formula.printing import is_truth
+
+Made = TypeVar("Made")
+FEW_VALUES = 10  # a numeric variable with no more distinct values has a chance for each, not a density
+
+
+@dataclass(frozen=True, eq=False)
+class Reader:
+    """The half of a `Scope` that needs no working model."""
+
+    run: Run
+    choices: Choices = field(default_factory=Choices)
+    base: Quantity = ONE  # a weight in every fit and mean
+    _made: dict[Hashable, Any] = field(default_factory=dict)
+
+    @property
+    def table(self) -> Table:
+        return self.run.table
+
+    def once(self, key: Hashable, make: Callable[[], Made]) -> Made:
+        made: Made | None = self._made.get(key)
+        if made is None:
+            made = self._made[key] = make()
+        return made
+
+    def data(self, expression: Expr) -> Quantity:
+        """An expression in variables, and perhaps in quantities, as a quantity. It is 0 at a gap."""
+        made: Quantity = self._made.get(expression) or self._made.setdefault(expression, self._data(expression))
+        return made
+
+    def _data(self, expression: Expr) -> Quantity:
+        if isinstance(expression, Quantity):
+            return expression
+        if isinstance(expression, Var):
+            return Data(expression)
+        if isinstance(expression, Const) and not isinstance(expression.value, str):
+            return constant(expression.value)
+        leaves = [node for node in walk(expression) if not node.parts() and not isinstance(node, Op | Const)]
+        if not leaves:
+            return constant(float(as_numbers(value_of(expression, self.table))))
+        if not isinstance(expression, Op) or not any(isinstance(leaf, Quantity) for leaf in leaves):
+            return Data(expression)
+        args = list(map(self.data, expression.args))
+        if expression.name == "if":
+            return args[0] * args[1] + complement(args[0]) * args[2]
+        if expression.name == "mean":
+            return add(args) / len(args)
+        apply = partial(operation, expression.name)
+        return reduce(apply, args) if expression.name in ("+", "*", "min", "max") else apply(*args)
+
+    def equals(self, value: Expr, level: Level) -> Quantity:
+        """1 where the value is the level."""
+        if isinstance(value, Const) and isinstance(value.value, str) == isinstance(level, str):
+            return constant(value.value == level)
+        if isinstance(value, Var) and level in (0, 1) and (level or self.is_complete) and self.is_binary(value):
+            return self.data(value) if level else complement(self.data(value))
+        return self.data(Op("=", (value, Const(level))))
+
+    def total(self, quantity: Quantity) -> Quantity:
+        summand = quantity * self.base
+        return self.once(("total", summand), partial(Total, summand))
+
+    def mean(self, quantity: Quantity, among: Quantity = ONE) -> Quantity:
+        return self.total(quantity * among) / self.total(among)
+
+    def count(self, among: Quantity) -> int:
+        """How many units have `among` above 0."""
+        return (
+            self.table.n if among is ONE else round(float(self.run[self.once(("count", among), lambda: Count(among))]))
+        )
+
+    def known(self, *names: str) -> Quantity:
+        """1 where none of the variables has a gap."""
+        if self.is_complete or not names:
+            return ONE
+        return self.once(("known", names), lambda: Rows(partial(_has_no_gap, names)))
+
+    def at_risk(self, name: str) -> Quantity:
+        if not self.table.study.events:
+            return ONE
+        free = self.once(("at risk", name), lambda: Rows(lambda part: part.table.at_risk(name)))
+        return free * multiply(complement(self.data(Var(rival))) for rival in self.rivals(name))
+
+    def rivals(self, name: str) -> list[str]:
+        """Of an event, the others of the same time that are settled first."""
+        study, time = self.table.study, split_time(name)[1]
+        if name not in study.events or time is None:
+            return []
+        events = self.once("events", lambda: [node for node in study.graph.order if node in study.events])
+        return [other for other in events[: events.index(name)] if other.endswith(f"[{time}]")]
+
+    @cached_property
+    def is_complete(self) -> bool:
+        study = self.table.study
+        return not (study.indicators or study.events or study.source.id)
+
+    def previous(self, name: str) -> str | None:
+        """An absorbing variable at the time before."""
+        series, time = split_time(name)
+        before = None if time is None else timed(series, time - 1)
+        return before if before in self.table.study.absorbing else None
+
+    def is_binary(self, expression: Expr) -> bool:
+        if isinstance(expression, Var):
+            return self.table.coding(expression.name).kind == "binary"
+        if isinstance(expression, Op) and expression.name == "*":
+            return all(map(self.is_binary, expression.args))
+        return is_truth(expression) or expression in (Const(0), Const(1))
+
+    def levels(self, name: str) -> tuple[Level, ...]:
+        """The levels of a variable; of a numeric one, its values if they are few, and else none."""
+        return self.table.coding(name).levels or self.once(("levels", split_time(name)[0]), lambda: self._values(name))
+
+    def _values(self, name: str) -> tuple[Level, ...]:
+        most = limits.LEVELS if self.choices.saturated else FEW_VALUES
+        head = self.once("first part", self.run.first_part).table.column(name).values[:64]
+        if len({value for value in head.tolist() if value == value}) > most:
+            return ()
+        study, (series, time) = self.table.study, split_time(name)
+        times = [name] if time is None or not study.timeline else [timed(series, t) for t in study.timeline.times]
+        values = self.run[Tally(*((self.data(Var(n)), self.known(n)) for n in times if n in study.graph))].values
+        return tuple(int(x) if x.is_integer() else x for x in values.tolist()) if len(values) <= most else ()
+
+
+def _has_no_gap(names: Sequence[str], part: Run) -> Mask:
+    return ~reduce(np.logical_or, (np.isnan(part.table.column(name).values) for name in names))
