@@ -207,7 +207,9 @@ class Evaluator:
 
     def _definition(self, node: Apply, context: Context) -> Traced:
         """Each definition is evaluated once for each row of arguments, however often it is used."""
-        definition, args = self._definitions[node.name], [self(part, context) for part in node.args]
+        definition = self._definitions[node.name]
+        # A gap is handed on as it is, since the body may excuse it.
+        args = [Traced(context.columns[x]) if x in context.columns else self(x, context) for x in node.args]
         asked = Context(context.size, {x: arg.value for x, arg in zip(definition.parameters, args, strict=True)})
         key = (node.name, *(arg.value.levels if isinstance(arg.value, Text) else None for arg in args))
         done, results = self._applied.get(key, (asked.take(np.arange(0)), None))

@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 import causal_logic as cl
+from causal_logic.estimation.equations.run import Run
+from causal_logic.estimation.plugin.nodes import Plugged
+from causal_logic.estimation.tables.loading import load_table
 from causal_logic.testing import exact_model
 
 SURVIVAL = """
@@ -30,6 +33,15 @@ def test_risks(addition, world):
     model, estimand = exact_model(SURVIVAL + ADDITIONS[addition]), f"P(D[2]{world} = 1)"
     estimate = model.query(f"estimate {estimand} using plugin with se=none").estimate
     assert estimate == pytest.approx(model.truth(estimand), abs=1e-9)
+
+
+@pytest.mark.parametrize("method", ["ipw", "aipw", "general"])
+@pytest.mark.parametrize("world", ["chained", "coin"])
+def test_other_forms_with_events_and_censoring(method, world):
+    model = exact_model(f'{SURVIVAL}{ADDITIONS["censored"]}\ndata "t.csv" count n')
+    formula = model.model.query(f"identify P(D[2]({world}) = 1) using {method}").formula
+    value = Run(load_table(model.model.study, model.table()))[Plugged(formula)]
+    assert value == pytest.approx(model.truth(f"P(D[2]({world}) = 1)"), abs=1e-9)
 
 
 def test_nobody_stops_an_absorbing_treatment():
