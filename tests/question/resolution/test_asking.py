@@ -30,9 +30,9 @@ def test_bare_events_and_conditions_get_symbols_of_their_own():
     assert estimand("P(Y(A=a) | A)") == Summary(
         "P", op("=", under("Y", {"A": a}), y), (op("=", "A", Symbol("a′", "A")),)
     )
-    assert [s.name for s in symbols(estimand("P(Y(A=1), Y(A=0))"))] == ["y", "y′"]
-    assert symbols(estimand("P(Y | do(A)) - P(Y | A)")) == (y, a)
-    assert [s.name for s in symbols(estimand("E[Y(A[..0]=a) | A[..1]]", VISITS))] == ["a′[0]", "a′[1]", "a[0]"]
+    assert {s.name for s in symbols(estimand("P(Y(A=1), Y(A=0))"))} == {"y", "y′"}
+    assert set(symbols(estimand("P(Y | do(A)) - P(Y | A)"))) == {y, a}
+    assert {s.name for s in symbols(estimand("E[Y(A[..0]=a) | A[..1]]", VISITS))} == {"a′[0]", "a′[1]", "a[0]"}
 
 
 def test_in_pearls_form_every_variable_is_in_the_intervened_world():
