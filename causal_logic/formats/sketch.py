@@ -48,6 +48,8 @@ class Sketch:
         return self.fault(f"this is {kind}, not a DAG: {_WHY_NO_DAG}", at, length, _ORIENT)
 
     def parse(self, parser: lark.Lark, language: str) -> Any:
+        if not self.text.strip():
+            raise self.fault("the text is empty, so the graph has no variables", 0)
         try:
             return parser.parse(self.text)
         except lark.UnexpectedInput as error:

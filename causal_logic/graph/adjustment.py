@@ -7,13 +7,12 @@ that the covariates' distribution is known for the whole population.
 
 from __future__ import annotations
 
-from causal_logic.graph.backdoor import Adjustment, Flaw
+from causal_logic.graph.backdoor import Adjustment, Flaw, adjusting_parents
 from causal_logic.graph.bits import Names
 from causal_logic.graph.choices import Costs, Sets, choose, prices, question_masks
 from causal_logic.graph.graph import Graph
 from causal_logic.graph.listing import Listing
 from causal_logic.graph.optimal import optimal_set
-from causal_logic.graph.reach import relevant
 from causal_logic.graph.separation import disjoint_masks
 
 
@@ -24,9 +23,8 @@ def minimal_adjustment_set(
     bits = graph.bits
     if isinstance(treatment, str) and isinstance(outcome, str) and must == never == selected == ():
         x, y = bits.indices((treatment, outcome))
-        parents = bits.parents[x]
-        if x != y and not (bits.spouses[x] or parents & (bits.latent | 1 << y)):  # then the parents are valid
-            return frozenset(bits.names_of(parents and parents & relevant(bits, 1 << y, parents, 1 << x)))
+        if x != y and (found := adjusting_parents(bits, x, 1 << y)) is not None:
+            return frozenset(bits.names_of(found))
     effect = effect_of(graph, treatment, outcome, selected)
     found = effect.minimal_set(*disjoint_masks(graph.bits, must, never))
     return None if found is None else frozenset(bits.names_of(found))

@@ -96,6 +96,9 @@ def independencies(graph: Graph, *, sets: Sets = "minimal") -> Listing[ImpliedIn
 
     def search(spend: Spend) -> Iterator[ImpliedIndependence]:
         for a, b in combinations(measured, 2):
+            spend(1)
+            if (bits.parents[max(a, b)] | bits.spouses[max(a, b)]) >> min(a, b) & 1:
+                continue
             task = pair_task(bits, a, b)
             spend(task.work())
             for given in choose(task, sets, priced, spend):

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from causal_logic.graph.bits import Bits
 from causal_logic.graph.masks import members, step
 from causal_logic.graph.path import Path
+from causal_logic.graph.reach import relevant
 from causal_logic.graph.separation import find_open_path, separated
 from causal_logic.graph.separators import Separation
 
@@ -65,6 +66,10 @@ class Adjustment(NamedTuple):
 
     def minimal_set(self, must: int = 0, never: int = 0) -> int | None:
         """The minimal valid set nearest to x, or None when no set is valid."""
+        if not (must or never or self.selected or self.direct or self.x & (self.x - 1)):
+            found = adjusting_parents(self.bits, self.x.bit_length() - 1, self.y)
+            if found is not None:
+                return found
         task = self.task(must, never)
         found = task.nearest() if task else None
         return None if found is None else found & ~self.selected
@@ -121,6 +126,14 @@ class Adjustment(NamedTuple):
             nodes, role = _descent(bits, source, 1 << node, 0), "outcome" if self.y >> source & 1 else "mediator"
             reason = f"descends from the {role} {bits.names[source]}, so adjusting for it adds bias"
         return Flaw(f"{name} {reason}", name, Path(tuple(bits.names[v] for v in nodes), ("->",) * (len(nodes) - 1)))
+
+
+def adjusting_parents(bits: Bits, x: int, y: int) -> int | None:
+    """The commonest case, quickly: the parents of the node x that a valid set needs. None if parents may not do."""
+    parents = bits.parents[x]
+    if bits.spouses[x] or parents & (bits.latent | y):
+        return None
+    return parents and relevant(bits, y, parents, 1 << x)
 
 
 def _descent(bits: Bits, start: int, ends: int, avoid: int) -> list[int]:

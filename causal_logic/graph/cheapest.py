@@ -18,9 +18,10 @@ _ENTRY, _EXIT, _FAMILY = range(3)  # node v has the vertices 3v, 3v + 1 and 3v +
 
 def cheapest(task: Separation, costs: Mapping[int, float]) -> int | None:
     """A minimal separator of least total cost. A node that `costs` leaves out costs 1."""
-    if task.nearest() is None:
+    if (first := task.nearest()) is None:
         return None
-    network = _network(task, costs)
+    forced = first & task.border()
+    network = _network(task._replace(must=task.must | forced), costs)
     while _SINK in (came_from := _search(network)):
         route = [_SINK]
         while route[-1] != _SOURCE:
@@ -30,7 +31,7 @@ def cheapest(task: Separation, costs: Mapping[int, float]) -> int | None:
             network[tail][head] -= flow
             network[head][tail] = network[head].get(tail, 0) + flow
     saturated = [v for v in members(task.allowed) if 3 * v + _ENTRY in came_from and 3 * v + _EXIT not in came_from]
-    return task._replace(allowed=mask_of(saturated)).nearest()
+    return task._replace(allowed=mask_of(saturated) | forced).nearest()
 
 
 def _network(task: Separation, costs: Mapping[int, float]) -> Network:

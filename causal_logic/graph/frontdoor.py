@@ -62,7 +62,9 @@ class _Search:
         """A front-door set between the two that is minimal among those."""
         if (found := self.largest(allowed)) is None or must & ~found:
             return None
-        found &= self.bits.ancestors(self.y | must)
+        last = self.largest(found & self.bits.ancestors(self.y, found) | must)  # often enough, and far fewer
+        if last is not None and not must & ~last:
+            found = last
         for v in members(found & ~must):
             if found >> v & 1 and (fewer := self.largest(found ^ 1 << v)) is not None and not must & ~fewer:
                 found = fewer

@@ -30,9 +30,9 @@ def nearest_instruments(
     base = _base(bits, x, y, must, never)
     if must & ~base.allowed:
         return
-    close = _relatives(base, x)
+    close, inseparable = _relatives(base, x), base._replace(x=0, y=y).border()
     for candidates in (close, _relatives(base, x | y | must, through=True) & ~close):
-        for z in reversed(members(candidates)):
+        for z in reversed(members(candidates & ~inseparable)):
             if (given := _nearest(_task(base, z), x, spend)) is not None:
                 yield z, given
 

@@ -42,7 +42,7 @@ def _has_rival(task: Separation, best: int) -> bool:
     bits, given = task.bits, best | task.x
     for v in members(relevant(bits, task.y, task.allowed | given, task.cut) & ~given):
         paths, complete = Listing(partial(list_paths, bits, task.y, 1 << v, given, True)).take()
-        needs = {bits.mask(path.nodes) & best | task.must | 1 << v for path in paths}
+        needs = {bits.descendants(bits.mask(path.colliders), best) & best | task.must | 1 << v for path in paths}
         if not complete or any(task._replace(must=must).nearest() is not None for must in needs):
             return True
     return False

@@ -2,7 +2,8 @@
 
 A path is open given Z when each collider on it is in Z or has a descendant there, and no other node on it is in Z.
 Every criterion in the package is a few calls of `relevant`. With few nodes given it merges cached ancestor sets;
-otherwise it follows the edges with `explore`, which also keeps the way back, for a witness.
+otherwise it follows the edges with `connected`. `explore` does that without masks, which suits a huge graph,
+and keeps the way back, for a witness.
 
 Throughout, `cut` holds nodes whose outgoing directed edges are vetoed, which spares a copy of the graph.
 """
@@ -49,9 +50,27 @@ def relevant(bits: Bits, x: int, given: int, cut: int = 0, until: int = 0, withi
 
 def connected(bits: Bits, x: int, given: int, within: int, cut: int = 0) -> int:
     """x, and the nodes that an open walk from x reaches while it stays `within` a set closed under ancestors."""
-    size = len(bits.names)
-    states = explore(bits, members(x), flags(given, size), flags(within, size), flags(cut, size), {})
-    return mask_of({state >> 1 for state in states})
+    if not bits.dense:
+        is_given, is_inside, is_cut = (flags(mask, len(bits.names)) for mask in (given, within, cut))
+        return mask_of({state >> 1 for state in explore(bits, members(x), is_given, is_inside, is_cut, {})})
+    # A walk may leave a `rising` node along an arrow into it, and a `falling` node along an arrow out of it.
+    parents, children, spouses = bits.parents, bits.children, bits.spouses
+    reached, rising, falling = x, x, x & ~cut
+    risen, fallen = x, x | given | cut
+    while rising or falling:
+        tails = heads = 0
+        while rising:
+            rising ^= 1 << (v := rising.bit_length() - 1)
+            tails |= parents[v]
+            heads |= spouses[v]
+        while falling:
+            falling ^= 1 << (v := falling.bit_length() - 1)
+            heads |= children[v]
+        tails, heads = tails & ~cut, heads & within
+        reached |= tails | heads
+        rising, falling = (tails & ~given | heads & given) & ~risen, reached & ~fallen
+        risen, fallen = risen | rising, fallen | falling
+    return reached
 
 
 def explore(

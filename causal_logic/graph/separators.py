@@ -49,6 +49,11 @@ class Separation(NamedTuple):
             return None
         return relevant(bits, y, near | must | x, cut, 0, within) | must if near & ~must else must
 
+    def border(self) -> int:
+        """The allowed ancestors that nothing allowed can separate from y. Those in `nearest` are in every separator."""
+        within = self.ancestors()
+        return relevant(self.bits, self.y, within & self.allowed | self.must | self.x, self.cut, 0, within)
+
     def minimal(self, spend: Spend = unlimited) -> Iterator[int]:
         """Every minimal separator, with polynomial delay (Takata 2010).
 
@@ -60,7 +65,8 @@ class Separation(NamedTuple):
         bits, y, must, cut = self.bits, self.y, self.must, self.cut
         within = self.ancestors()
         pool, work = within & self.allowed | must | self.x | y, self.work()
-        stack = [(first, must, members(first & ~must))]
+        forced = first & self.border() | must
+        stack = [(first, forced, members(first & ~forced))]
         while stack:
             separator, staying, movable = stack.pop()
             if not movable:

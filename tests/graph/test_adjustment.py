@@ -136,3 +136,8 @@ def test_a_listing_is_lazy_and_says_when_it_is_cut():
 def test_bad_options(options, message):
     with pytest.raises(SourceError, match=message):
         adjustment_sets(Graph([("L", "A"), ("A", "Y")]), "A", "Y", **options)
+
+
+def test_a_rival_that_needs_a_hidden_collider_opened_is_no_rival():
+    graph = Graph([("X", "Y"), ("X", "C"), ("U", "G")], bidirected=[("C", "U"), ("U", "Y")], latent="U")
+    assert optimal_adjustment_set(graph, "X", "Y") == {"G"}
