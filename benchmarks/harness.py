@@ -5,7 +5,6 @@ A benchmark module defines `rows()`, which yields a `Row` for each piece of work
 """
 
 import importlib
-import os
 import subprocess
 import sys
 import time
@@ -13,6 +12,14 @@ import tracemalloc
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from types import ModuleType
+
+# A child starts with its parent's peak memory, so a small process stands between.
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run([sys.executable, *sys.argv[1:]], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 @dataclass
@@ -49,12 +56,9 @@ def peak_megabytes(work: Callable[[], object]) -> float:
 
 def process(*arguments: str) -> tuple[float, float]:
     """Wall seconds and peak resident megabytes of `python ARGUMENTS`, which must succeed."""
-    start = time.perf_counter()
-    child = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(status)
-    assert child.returncode == 0, f"{arguments} failed"
-    return time.perf_counter() - start, usage.ru_maxrss / 1e3
+    done = subprocess.run([sys.executable, "-S", "-c", LAUNCHER, *arguments], stdout=subprocess.PIPE, check=True)
+    seconds, kilobytes = map(float, done.stdout.split())
+    return seconds, kilobytes / 1e3
 
 
 def peer(name: str) -> ModuleType | None:

@@ -124,6 +124,18 @@ class Indicator(Printable):
         return notation.indicator(f"{show(left)} {notation.signs[relation.name]} {show(right)}")
 
 
+class Choice(Printable):
+    """`then` where the condition is not zero, else `otherwise`. It becomes one of them once the condition is known."""
+
+    def __new__(cls, condition: Any, then: Any, otherwise: Any) -> Any:
+        if condition.is_Number:
+            return otherwise if condition.is_zero else then
+        return super().__new__(cls, condition, then, otherwise)
+
+    def printed(self, notation: Notation, show: Any) -> str:
+        return notation.group(notation.choice(*map(show, self.args)))
+
+
 class Binder(Printable):
     """A body, the symbols bound in it, the levels of each (empty where undeclared), and one part outside."""
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -85,18 +85,18 @@ class Draw(Expr):
         return Draw(self.family, tuple(map(change, self.args)), self.levels)
 
 
-def walk(root: Expr) -> Iterator[Expr]:
+def walk(*roots: Expr) -> list[Expr]:
     """Every node, parents first and from left to right."""
-    todo = [root]
+    nodes, todo = [], [*roots[::-1]]
     while todo:
-        node = todo.pop()
-        yield node
-        todo.extend(reversed(node.parts()))
+        nodes.append(node := todo.pop())
+        todo += node.parts()[::-1]
+    return nodes
 
 
 def variables(*roots: Expr) -> tuple[str, ...]:
     """The names of the `Var` nodes, each once, in order."""
-    return tuple(dict.fromkeys(node.name for root in roots for node in walk(root) if isinstance(node, Var)))
+    return tuple({node.name: None for node in walk(*roots) if isinstance(node, Var)})
 
 
 def rewrite(root: Expr, rule: Callable[[Expr], Expr | None]) -> Expr:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from typing import ClassVar
 
 from causal_logic.formula.expressions import COMPARISONS, Level
@@ -73,7 +74,13 @@ _ESCAPES = str.maketrans(
     {sign: "\\" + sign for sign in "#$%&_{}"}
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+    | {"'": r"\textquotesingle{}", "`": r"\textasciigrave{}", "-": "-{}"}  # these would form ligatures
     | dict.fromkeys(map(chr, range(32)), " ")
+    | {  # pdfLaTeX sets Greek only by command
+        letter: f"$\\{word.title() if letter.isupper() else word.lower()}$".replace("amda", "ambda")
+        for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
+        for word in unicodedata.name(letter).split()[-1:]
+    }
 )
 
 

@@ -14,6 +14,7 @@ from causal_logic.formula.sequences import Run, anchors, repeats, runs, runs_in_
 from causal_logic.formula.tree import Apply, Binding, Definition, Density, Mean, Prob, Quantile, Sum
 
 LOGIC = frozenset({*COMPARISONS, "and", "or", "not"})
+_SHORT_LIST = 3  # up to this many items are listed in full
 _OWN_TIME = "\0"  # stands for an item's own time in its template
 
 Item = Binding | Expr
@@ -51,9 +52,7 @@ class Printer:
 
     def show(self, node: Expr, level: int = IF) -> str:
         """The node as a number, in brackets if it binds less tightly than `level`."""
-        if is_truth(node):
-            return self.notation.indicator(self.truth(node))
-        return self.truth(node, level)
+        return self.notation.indicator(self.truth(node)) if is_truth(node) else self.truth(node, level)
 
     def truth(self, node: Expr, level: int = IF) -> str:
         """The node where a condition is expected."""
@@ -86,9 +85,8 @@ class Printer:
             case Density():
                 return notation.probability(f"{self.show(node.draw)} = {self.show(node.value)}", ""), ATOM
             case Apply():
-                return self.name(node.name) + (
-                    notation.group(self.listing(node.args, in_order=True)) if node.args else ""
-                ), ATOM
+                args = self.listing(node.args, in_order=True)
+                return self.name(node.name) + (args and notation.group(args)), ATOM
             case Quantile():
                 reached = f"{self.show(node.cdf)} {notation.signs['>=']} {notation.level(node.share)}"
                 return notation.least(self.show(node.over), reached), ATOM
@@ -153,7 +151,7 @@ class Printer:
         return self._runs_of(factor.given) if isinstance(factor, Prob) else []
 
     def listing(self, items: Sequence[Item], *, in_order: bool = False) -> str:
-        if self._times_met is not None:
+        if self._times_met is not None or (len(items) <= _SHORT_LIST and self._now is None):
             return ", ".join(map(self._item, items))
         texts = []
         for template, first, last, item in self._runs_of(items, in_order):
@@ -196,6 +194,8 @@ class Printer:
             self._ambiguous = True
 
     def name(self, name: str) -> str:
+        if name.isidentifier():
+            return self.notation.name(name)
         stem, time = split_time(name)
         series = stem.rstrip("′")
         primes = len(stem) - len(series)

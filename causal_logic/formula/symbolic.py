@@ -28,7 +28,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "min": lambda *values: sympy.Min(*values, evaluate=all(value.is_number for value in values)),
     "max": lambda *values: sympy.Max(*values, evaluate=all(value.is_number for value in values)),
     "mean": lambda *values: sympy.Add(*values) / len(values),
-    "if": lambda condition, then, otherwise: sympy.Piecewise((then, sympy.Ne(condition, 0)), (otherwise, True)),
+    "if": atoms.Choice,
 }
 _LOGIC: dict[str, Callable[..., Any]] = {
     "and": sympy.Mul,

@@ -15,12 +15,13 @@ from causal_logic.question.regimes import Regime, Rule
 from causal_logic.question.study import Study
 
 
-def identify(graph: Graph, outcome: Names, do: Names = (), given: Names = ()) -> Identification:
+def identify(graph: Graph | Study, outcome: Names, do: Names = (), given: Names = ()) -> Identification:
     """A formula for P(outcome | do(...), given), or the witness that none exists."""
-    outcomes, treatments, conditions = map(graph.bits.names_of, disjoint_masks(graph.bits, outcome, do, given))
+    study = graph if isinstance(graph, Study) else Study(graph)
+    bits = study.graph.bits
+    outcomes, treatments, conditions = map(bits.names_of, disjoint_masks(bits, outcome, do, given))
     if not outcomes:
         raise SourceError("name at least one outcome")
-    study = Study(graph)
     level = Writer(study, Const(0)).symbol
     regime = Regime(tuple([Rule(name, level(name)) for name in treatments]))
 

@@ -29,8 +29,12 @@ class Clash(NamedTuple):
     treatment: int
     first: int
     second: int
-    natural: bool  # one of the two is the treatment's natural value
     matters: bool = True  # false where the district would cancel, so that the clash proves nothing
+
+    @property
+    def natural(self) -> bool:
+        """Whether one of the two is the treatment itself."""
+        return self.treatment in (self.first, self.second)
 
 
 class Factored(NamedTuple):
@@ -41,6 +45,7 @@ class Factored(NamedTuple):
     conditions: list[Expr]
     districts: list[int]
     cancelled: int
+    algebra: Algebra  # with the record of its steps
 
 
 class _District(NamedTuple):
@@ -51,31 +56,47 @@ class _District(NamedTuple):
     clash: Clash | None
 
 
-def factorise(setting: Setting, summary: Summary, algebra: Algebra) -> Factored | Clash | Hedge:
-    bits, needed = setting.bits, _needed(setting, summary)
+def factorise(setting: Setting, summary: Summary, *, merging: bool) -> Factored | Clash | Hedge:
+    needed, algebra = _needed(setting, summary), Algebra(setting.bits, merging=merging)
     outcome, conditions = unlabelled(summary.of), conjuncts(*map(unlabelled, summary.given))
-    known, _ = pin(bits, conditions or conjuncts(outcome), {})
-    everything = treated = 0
-    for world, natural in needed.items():
-        everything, treated = everything | natural, treated | world.treated
-    scene = Scene(Writer(setting.study, summary), bits, everything, known)
-    districts = [_viewed(scene, needed, treated, nodes) for nodes in _districts(setting, everything)]
-    kept = districts
+    (world, everything), *others = needed.items()
+    for _, natural in others:
+        everything |= natural
+    if others or conditions or everything & world.treated:
+        viewed = _views(setting, summary, needed, everything, outcome, conditions)
+        if isinstance(viewed, Clash):
+            return viewed
+        districts, conditions = viewed
+        groups, nodes = _grouped(districts), [district.nodes for district in districts]
+    else:  # one world that needs no natural value: all see the same
+        nodes = list(_districts(setting, everything))
+        groups = [(nodes, {world: world.treated})]
+    factored = []
+    for grouped, sees in groups:
+        factors: list[Factor] = []
+        for district in grouped:
+            if isinstance(kernel := algebra.kernel(district), Hedge):
+                return kernel
+            factors += kernel
+        factored.append(Group(factors, sees))
+    return Factored(factored, outcome, conditions, nodes, everything - sum(nodes), algebra)
+
+
+def _views(
+    setting: Setting, summary: Summary, needed: dict[World, int], everything: int, outcome: Expr, conditions: list[Expr]
+) -> tuple[list[_District], list[Expr]] | Clash:
+    """The districts and the conditions that do not cancel, or the clash in one of them."""
+    known, _ = pin(setting.bits, conditions or conjuncts(outcome), {})
+    scene = Scene(Writer(setting.study, summary), setting.bits, everything, known)
+    treated = mask_of({treatment for world in needed for treatment in world.rules})
+    kept = districts = [_viewed(scene, needed, treated, nodes) for nodes in _districts(setting, everything)]
     if conditions:
         kept, conditions = _linked(setting, districts, outcome, conditions, mask_of(known))
     clashes = [district.clash for district in kept if district.clash]
     clashes += [d.clash._replace(matters=False) for d in districts if d.clash and d.clash.first == d.clash.second]
     if clashes:
-        return min(clashes, key=lambda clash: (not clash.matters, clash.first != clash.second))
-    groups: list[tuple[list[Factor], dict[int, Expr], dict[World, int]]] = []
-    for district in kept:
-        if isinstance(kernel := algebra.kernel(district.nodes), Hedge):
-            return kernel
-        _join(groups, kernel, district)
-    nodes = [district.nodes for district in kept]
-    return Factored(
-        [Group(factors, sees) for factors, _, sees in groups], outcome, conditions, nodes, everything - sum(nodes)
-    )
+        return min(clashes, key=lambda clash: (not clash.matters, clash.first != clash.second, clash.natural))
+    return kept, conditions
 
 
 def _needed(setting: Setting, summary: Summary) -> dict[World, int]:
@@ -118,8 +139,8 @@ def _viewed(scene: Scene, needed: dict[World, int], treated: int, nodes: int) ->
                     twice = [w for w, mask in needed.items() if mask & own and w is not world and member != treatment]
                     split = any(_value(scene, w, treatment) != value for w in twice)
                     first = member if split else viewers[treatment]
-                    found = Clash(nodes, treatment, first, member, natural_value in (value, values[treatment]))
-                    clash = found if split else clash or found
+                    found = Clash(nodes, treatment, first, member)
+                    clash = found if split or not clash or clash.natural else clash
     return _District(nodes, values, sees, mentions, clash)
 
 
@@ -142,16 +163,16 @@ def _linked(
     return [district for district in districts if district.mentions & reached], kept
 
 
-def _join(
-    groups: list[tuple[list[Factor], dict[int, Expr], dict[World, int]]], kernel: list[Factor], district: _District
-) -> None:
-    """Put a kernel with the first group that sees what it sees."""
-    for factors, values, sees in groups:
-        if all(values.get(treatment, value) == value for treatment, value in district.values.items()):
-            fresh = ~mask_of(values)
-            for world, mask in district.sees.items():
-                sees[world] = sees.get(world, 0) | mask & fresh
-            factors += kernel
-            values |= district.values
-            return
-    groups.append((kernel, dict(district.values), dict(district.sees)))
+def _grouped(districts: list[_District]) -> list[tuple[list[int], dict[World, int]]]:
+    """Each district joins the first group that sees what it sees, so that their factors can be merged."""
+    groups: list[tuple[list[int], dict[World, int], dict[int, Expr]]] = []
+    for district in districts:
+        agreeing = (g for g in groups if all(g[2].get(t, value) == value for t, value in district.values.items()))
+        if (group := next(agreeing, None)) is None:
+            groups.append(group := ([], {}, {}))
+        nodes, sees, values = group
+        for world, mask in district.sees.items():
+            sees[world] = sees.get(world, 0) | mask & ~mask_of(values)
+        nodes.append(district.nodes)
+        values |= district.values
+    return [(nodes, sees) for nodes, sees, _ in groups]

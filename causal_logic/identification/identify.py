@@ -6,7 +6,7 @@ from collections import Counter
 from functools import partial
 
 from causal_logic.errors import SourceError
-from causal_logic.formula.expressions import Const, Expr, Op, Var, rewrite, walk
+from causal_logic.formula.expressions import Const, Expr, Op, Var, rewrite, variables, walk
 from causal_logic.formula.tree import Mean, product
 from causal_logic.identification import rewriting
 from causal_logic.identification.answer import Identification
@@ -17,9 +17,9 @@ from causal_logic.identification.setting import restricted
 from causal_logic.identification.simplest import simplest
 from causal_logic.identification.solver import Solver
 from causal_logic.identification.terms import cancelled, split_means
-from causal_logic.question.estimands import Summary, regimes
+from causal_logic.question.estimands import Summary, regimes, unlabelled
 from causal_logic.question.study import Assumption, Study
-from causal_logic.question.worlds import nested_in
+from causal_logic.question.worlds import leaves, nested_in, place_of
 
 METHODS = ("backdoor", "gformula", "ipw", "aipw", "frontdoor", "iv", "general")
 _REWRITES = 4  # how deep identities may build on each other
@@ -61,7 +61,7 @@ class _Identifier:
     def answer(self) -> Identification:
         terms = split_means(self.estimand)
         attempts = self._attempts(terms, 0)
-        if _failed(attempts) and self.request.method != "iv":
+        if _failed(attempts) and self.request.method != "iv" and not self._is_plain(terms):
             simpler = cancelled(terms, partial(simplest, self.study))
             if simpler != terms:
                 self.solver = Solver(self.study, self.estimand, self.request)
@@ -76,6 +76,13 @@ class _Identifier:
         routes = {term: each.route for term, each in attempts.items() if isinstance(each, Solution) and each.route}
         formula = self.solver.writer.formula(found.expr)
         return Identification("identified", found.explain, found.method, formula, terms, routes)
+
+    def _is_plain(self, terms: Expr) -> bool:
+        """Whether there is nothing to simplify: one term of distinct variables at fixed values, and no declaration."""
+        if not isinstance(terms, Summary) or self.study.domains or self.study.graph.latent:
+            return False
+        places = [place_of(leaf) for leaf in leaves(terms)]
+        return len(dict(places)) == len(places) and all(rule.is_fixed for _, regime in places for rule in regime.rules)
 
     def _attempts(self, terms: Expr, depth: int) -> Attempts:
         """An attempt at each summary, or at each difference of two that needs an instrument."""
@@ -105,7 +112,7 @@ class _Identifier:
         if summary.given:
             identity: rewriting.Rewrite | None = rewriting.as_ratio(summary)
         elif two_levels:
-            identity = rewriting.by_complement(summary, attempt.clash, two_levels)
+            identity = rewriting.by_two_levels(summary, attempt.clash, two_levels)
         else:
             identity = rewriting.by_monotonicity(self.study, summary, attempt.clash)
         if identity is None:
@@ -114,7 +121,8 @@ class _Identifier:
         found = self._combined(terms, terms, self._attempts(terms, depth + 1))
         if isinstance(found, Solution):
             return Solution(found.expr, "general", partial(proofs.of_rewrite, summary, identity, terms, found.explain))
-        return found if two_levels else attempt
+        about_treatment = attempt.clash in variables(unlabelled(summary.of))
+        return found if attempt.status == "undecided" or about_treatment else attempt
 
     def _by_constant_effect(self, summary: Summary) -> Solution | Failure:
         """With one effect β for everyone, E[Y(a)] = E[Y] + β (a - E[A])."""
@@ -130,6 +138,8 @@ class _Identifier:
         return Solution(Op("+", (Mean(Var(outcome)), shift)), "iv", slope.explain)
 
     def _combined(self, estimand: Expr, terms: Expr, attempts: Attempts) -> Solution | Failure:
+        if terms is estimand and isinstance(terms, Summary):
+            return attempts[terms]
         solutions = {term: each for term, each in attempts.items() if isinstance(each, Solution)}
         if len(solutions) < len(attempts):
             return _verdict(terms, {term: each for term, each in attempts.items() if isinstance(each, Failure)})

@@ -44,7 +44,7 @@ def scope_of(factors: Sequence[Factor]) -> int:
 
 
 def head_of(factors: Sequence[Factor]) -> int:
-    return sum(factor.head for factor in factors)  # heads never overlap
+    return sum([factor.head for factor in factors])  # heads never overlap
 
 
 def summed(factors: Sequence[Factor], over: int) -> Factor:

@@ -57,7 +57,6 @@ class Recovery:
 
     def __init__(self, setting: Setting, algebra: Algebra, handled: int = 0, *, spared: bool = False) -> None:
         self.setting, self.algebra, self.handled, self.spared = setting, algebra, handled, spared
-        self.weighted = False
 
     def recover(self, node: Expr) -> Expr:
         return self._selected(self._recorded(node))
@@ -80,7 +79,7 @@ class Recovery:
         return self._weighted(node, head | given)
 
     def _weighted(self, node: Prob | Mean, needed: int) -> Expr:
-        bits, self.weighted = self.setting.bits, True
+        bits = self.setting.bits
         steps = recording_steps(self.setting, self.algebra, needed, self.handled)
         indicators = tuple(step.rule.treatment for step in steps)
         if needed & bits.mask(indicators):

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import NamedTuple
 
-from causal_logic.formula.expressions import Const, Expr, Natural, Op, Var, rewrite, substitute
+from causal_logic.formula.expressions import Const, Draw, Expr, Natural, Op, Var, rewrite, substitute, walk
 from causal_logic.formula.tree import product
 from causal_logic.identification.criteria.instruments import setting_of
 from causal_logic.identification.simplest import folded
@@ -12,7 +13,7 @@ from causal_logic.identification.writing.assembly import conjuncts
 from causal_logic.question.estimands import Counterfactual, Summary, regimes
 from causal_logic.question.regimes import Regime, Rule
 from causal_logic.question.study import Study
-from causal_logic.question.worlds import leaves, place_of
+from causal_logic.question.worlds import leaves, nested_in, place_of
 
 
 class Rewrite(NamedTuple):
@@ -27,30 +28,51 @@ def as_ratio(summary: Summary) -> Rewrite:
     return Rewrite(Op("/", (top, bottom)), "A conditional mean is a ratio of two unconditional ones")
 
 
-def by_complement(summary: Summary, treatment: str, levels: tuple[Const, Const]) -> Rewrite | None:
-    """For a treatment with two levels, what holds at one natural level is the whole less the other."""
-    parts = conjuncts(summary.of)
-    assigned = {regime.by_treatment[treatment].value for regime in regimes(summary) if treatment in regime.by_treatment}
-    for part in parts:
-        match part:
-            case Op("=", (Var() | Counterfactual() as leaf, level)) if place_of(leaf)[0] == treatment:
-                if {level, *assigned} != set(levels) or len(assigned) != 1:
-                    return None
-                rest = [other for other in parts if other is not part]
-                both = (_mean(rest), _mean([*rest, Op("=", (leaf, *assigned))]))
-                return Rewrite(Op("-", both), f"{treatment} has two levels, so by the law of total probability")
-    if len(worlds := regimes(summary)) != 1:
+def by_two_levels(summary: Summary, treatment: str, levels: tuple[Const, Const]) -> Rewrite | None:
+    """Split by the treatment's natural and assigned level. Where they differ, take the whole less where they agree."""
+    setting = [regime for regime in regimes(summary) if treatment in regime.by_treatment]
+    if len(setting) != 1 or any(nested_in(rule) for regime in regimes(summary) for rule in regime.rules):
         return None
-    cases = [_with_natural(summary, worlds[0], treatment, level) for level in levels]
-    return Rewrite(Op("+", tuple(cases)), f"Split by the natural value of {treatment}")
+    regime, pieces = setting[0], []
+    for assigned, natural in itertools.product(levels, levels):
+        world = _settled(regime, treatment, assigned, natural)
+        chance = _chance(regime.by_treatment[treatment].value, assigned, natural, treatment, world)
+        if chance is None:
+            return None
+        values: dict[Expr, Expr] = {}
+        for leaf in leaves(summary.of):
+            variable, own = place_of(leaf)
+            there = world if own == regime else _settled(own, treatment, natural, natural)
+            values[leaf] = natural if variable == treatment else Counterfactual(variable, there)
+        of = conjuncts(folded(summary.of, values), chance)
+        agreeing = _sum((*of, Op("=", (Counterfactual(treatment, world), assigned))))
+        pieces.append(agreeing if assigned == natural else Op("-", (_sum(tuple(of)), agreeing)))
+    return Rewrite(Op("+", tuple(pieces)), f"{treatment} has two levels, so by the law of total probability")
 
 
-def _with_natural(summary: Summary, regime: Regime, treatment: str, level: Const) -> Expr:
-    """The part of the mean in which the treatment's natural value is `level`."""
-    values: dict[Expr, Expr] = {Natural(treatment): level}
-    settled = Regime(tuple(Rule(rule.treatment, folded(rule.value, values)) for rule in regime.rules))
-    of = rewrite(summary.of, lambda n: Counterfactual(n.variable, settled) if isinstance(n, Counterfactual) else None)
-    return _mean([of, Op("=", (Counterfactual(treatment, settled), level))])
+def _settled(regime: Regime, treatment: str, assigned: Const, natural: Const) -> Regime:
+    others = [rule for rule in regime.rules if rule.treatment != treatment]
+    rules = [Rule(rule.treatment, folded(rule.value, {Natural(treatment): natural})) for rule in others]
+    return Regime((Rule(treatment, assigned), *rules))
+
+
+def _chance(value: Expr, assigned: Const, natural: Const, treatment: str, world: Regime) -> Expr | None:
+    """That the rule assigns this level, in the variables of `world`. None where it reads a random assignment."""
+
+    def put_in(node: Expr) -> Expr | None:
+        if isinstance(node, Var) and node.name in world.by_treatment:
+            return rewrite(world.by_treatment[node.name].value, put_in)
+        if isinstance(node, Var | Natural):
+            return natural if node.name == treatment else Counterfactual(node.name, world)
+        return None
+
+    value = rewrite(value, put_in)
+    if any(isinstance(node, Draw) for node in walk(*value.parts())) or (isinstance(value, Draw) and not value.levels):
+        return None
+    if isinstance(value, Draw):
+        chances = (Op("-", (Const(1), *value.args)), *value.args) if value.family == "bernoulli" else value.args
+        return folded(dict(zip(value.levels, chances, strict=True)).get(assigned.value, Const(0)), {})
+    return folded(Op("=", (value, assigned)), {})
 
 
 def by_monotonicity(study: Study, summary: Summary, cause: str) -> Rewrite | None:

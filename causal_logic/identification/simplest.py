@@ -14,6 +14,7 @@ from causal_logic.formula.expressions import Const, Draw, Expr, Level, Natural, 
 from causal_logic.formula.names import previous
 from causal_logic.formula.printing import is_truth
 from causal_logic.formula.tree import factors_of
+from causal_logic.graph.bits import Bits
 from causal_logic.question.estimands import Counterfactual, Summary
 from causal_logic.question.folding import apply
 from causal_logic.question.regimes import Regime, Rule
@@ -57,32 +58,43 @@ def folded(node: Expr, values: dict[Expr, Expr]) -> Expr:
 
 
 def _minimal(study: Study, node: Counterfactual) -> Expr:
-    bits, rules = study.graph.bits, dict[str, Rule]()
-    constants: dict[Expr, Expr] = {}
-    for rule in node.regime.rules:
-        value = rewrite(rule.value, lambda part: _minimal(study, part) if isinstance(part, Counterfactual) else None)
-        value = (
-            _tabulated(study, value, constants) if isinstance(rule.value, Op | Draw) else constants.get(value, value)
-        )
-        if isinstance(value, Var) and isinstance(rule.value, Counterfactual):
-            value = Counterfactual(value.name, Regime())
-        if isinstance(value, Const):
-            constants[Var(rule.treatment)] = value
-        if not _changes_nothing(study, Rule(rule.treatment, value), rules, constants):
-            rules[rule.treatment] = Rule(rule.treatment, value)
-    label = World(bits, rules.values()).label(bits.mask(node.variable))
+    bits, wanted = study.graph.bits, study.graph.bits.mask(node.variable)
+    values, before = {rule.treatment: _inner_minimal(study, rule.value) for rule in node.regime.rules}, None
+    while values != before:
+        constants: dict[Expr, Expr] = {Var(name): value for name, value in values.items() if isinstance(value, Const)}
+        before, values = values, {}
+        for name, value in before.items():
+            values[name] = value = _tabulated(study, value, constants)
+            constants |= {Var(name): value} if isinstance(value, Const) else {}
+    rules = [Rule(name, value) for name, value in values.items() if not _changes_nothing(study, name, values)]
+    label = World(bits, rules).label(wanted)
+    for name in [name for name, rule in label.items() if isinstance(rule.value, Counterfactual)]:
+        label = _unnested(bits, wanted, label, name) or label
     return Counterfactual(node.variable, Regime(tuple(label.values()))) if label else Var(node.variable)
 
 
-def _changes_nothing(study: Study, rule: Rule, earlier: dict[str, Rule], constants: dict[Expr, Expr]) -> bool:
+def _inner_minimal(study: Study, value: Expr) -> Expr:
+    def inner(node: Expr) -> Expr | None:
+        return Counterfactual(*place_of(_minimal(study, node))) if isinstance(node, Counterfactual) else None
+
+    return rewrite(value, inner)
+
+
+def _changes_nothing(study: Study, treatment: str, values: dict[str, Expr]) -> bool:
     """Whether the rule assigns what the treatment would be anyway."""
-    treatment, value, bits = rule.treatment, rule.value, study.graph.bits
-    if isinstance(value, Counterfactual) and value.variable == treatment:
-        label = World(bits, earlier.values()).label(bits.mask(treatment))
-        return label == value.regime.by_treatment
-    if value == Const(1) and treatment in study.absorbing:
-        return constants.get(Var(previous(treatment))) == Const(1)
-    return value == Natural(treatment)
+    stays = treatment in study.absorbing and values[treatment] == values.get(previous(treatment)) == Const(1)
+    return stays or values[treatment] == Natural(treatment)
+
+
+def _unnested(bits: Bits, wanted: int, label: dict[str, Rule], mediator: str) -> dict[str, Rule] | None:
+    """Y(M=M(A=0)) as Y(A=0), where setting A for all changes nothing else that Y needs."""
+    inner = label[mediator].value if mediator in label else None
+    if not isinstance(inner, Counterfactual) or inner.variable != mediator:
+        return None
+    outer, added = {name: rule for name, rule in label.items() if name != mediator}, inner.regime.by_treatment
+    merged = World(bits, (added | outer).values())
+    untouched = World(bits, (added | label).values()).label(wanted) == label
+    return merged.label(wanted) if untouched and merged.label(bits.mask(mediator)) == added else None
 
 
 def _tabulated(study: Study, value: Expr, constants: dict[Expr, Expr]) -> Expr:

@@ -60,8 +60,14 @@ def regimes(estimand: Expr) -> tuple[Regime, ...]:
 
 def symbols(estimand: Expr) -> tuple[Symbol, ...]:
     """The symbolic levels, those in regimes included."""
-    roots = [estimand, *(rule.value for regime in regimes(estimand) for rule in regime.rules)]
-    return tuple(dict.fromkeys(node for root in roots for node in walk(root) if isinstance(node, Symbol)))
+    found, todo = [], [estimand]
+    while todo:
+        if isinstance(node := todo.pop(), Symbol):
+            found.append(node)
+        else:
+            parts = [rule.value for rule in node.regime.rules] if isinstance(node, Counterfactual) else node.parts()
+            todo += parts[::-1]
+    return tuple(dict.fromkeys(found))
 
 
 def bind(estimand: Expr, values: dict[Expr, Expr]) -> Expr:

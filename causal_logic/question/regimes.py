@@ -8,6 +8,8 @@ from functools import cached_property
 
 from causal_logic.formula.expressions import Const, Draw, Expr, Natural, Symbol, variables, walk
 
+_FIXED = (Const, Symbol)
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -22,7 +24,7 @@ class Rule:
 
     @property
     def is_fixed(self) -> bool:
-        return isinstance(self.value, Const | Symbol)
+        return isinstance(self.value, _FIXED)
 
     @property
     def is_random(self) -> bool:
@@ -53,6 +55,9 @@ class Regime:
     @property
     def treatments(self) -> tuple[str, ...]:
         return tuple(self.by_treatment)
+
+    def __hash__(self) -> int:
+        return hash(self.rules[-1:])  # regimes are keys throughout, and one may hold a thousand rules
 
     def map(self, change: Callable[[Expr], Expr]) -> Regime:
         return Regime(tuple(Rule(rule.treatment, change(rule.value)) for rule in self.rules), self.name)

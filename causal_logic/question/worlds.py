@@ -11,6 +11,7 @@ from causal_logic.question.estimands import Counterfactual
 from causal_logic.question.regimes import Regime, Rule
 
 AS_IT_IS = Regime()
+_VARIABLE = (Var, Counterfactual)
 
 
 class World:
@@ -62,7 +63,7 @@ def place_of(node: Expr) -> tuple[str, Regime]:
 
 def leaves(*roots: Expr) -> list[Expr]:
     """The factual and counterfactual variables of some expressions."""
-    return [node for root in roots for node in walk(root) if isinstance(node, Var | Counterfactual)]
+    return [node for node in walk(*roots) if isinstance(node, _VARIABLE)]
 
 
 def nested_in(rule: Rule) -> list[Counterfactual]:

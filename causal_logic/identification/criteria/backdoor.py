@@ -19,8 +19,10 @@ def find_backdoor(setting: Setting, target: Target, request: Request) -> Sequenc
     goal = bits.mask(target.variables)
     must = bits.mask(variables(*target.conditions)) if target.conditions else 0
     treated = steps_needed(setting, world, goal)
+    if not treated:
+        return Sequence((), target.outcome, target.conditions)
     rules = [world.rules[treatment] for treatment in members(treated)]
-    if not treated or not goal & ~must or goal & treated or not all(rule.is_fixed for rule in rules):
+    if not goal & ~must or goal & treated or not all(rule.is_fixed for rule in rules):
         return None
     never = sum(1 << node for node in members(bits.everything) if setting.indicators(1 << node)) if setting.loss else 0
     if must and (must & (never | bits.descendants(treated)) or setting.study.selected):

@@ -73,7 +73,7 @@ def of_instrument(setting: Setting, route: Instrumented, algebra: Algebra) -> Ex
     return finished(setting, algebra, [stated, relevance, CONSISTENCY], [*steps, ProofStep("iv", conclusion)])
 
 
-def of_general(setting: Setting, summary: Summary, found: Factored, algebra: Algebra) -> Explanation:
+def of_general(setting: Setting, summary: Summary, found: Factored) -> Explanation:
     names, printer = setting.bits.names_of, QuestionPrinter()
 
     def braced(mask: int) -> str:
@@ -87,7 +87,7 @@ def of_general(setting: Setting, summary: Summary, found: Factored, algebra: Alg
     text += f" The factors of {braced(found.cancelled)} cancel from the conditional." if found.cancelled else ""
     facts = {"districts": tuple(map(names, found.districts)), "cancelled": names(found.cancelled)}
     steps = [ProofStep("districts", text, facts)]
-    for district, sets in algebra.recursions:
+    for district, sets in found.algebra.recursions:
         text = (
             f"{braced(sets[0])} is a district among its own ancestors, so its kernel is the product of each "
             "member's observed probability given its past."
@@ -99,4 +99,4 @@ def of_general(setting: Setting, summary: Summary, found: Factored, algebra: Alg
     steps.append(ProofStep("sum", "Multiply the kernels at the assigned values, and sum out what is not asked for."))
     positivity = "Positivity: each event that the formula conditions on has a positive probability where it is reached."
     crossing = [CROSS_WORLD] if setting.target(summary) is None else []
-    return finished(setting, algebra, [*crossing, CONSISTENCY, positivity], steps)
+    return finished(setting, found.algebra, [*crossing, CONSISTENCY, positivity], steps)

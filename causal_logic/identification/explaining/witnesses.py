@@ -30,7 +30,7 @@ def failure(setting: Setting, summary: Summary, obstacle: Hedge | Clash) -> Fail
     if isinstance(obstacle, Hedge):
         return Failure(_status(proved), lambda: _hedge(setting, summary, obstacle))
     treatment = setting.bits.names[obstacle.treatment]
-    natural = obstacle.natural and obstacle.first != obstacle.second
+    natural = obstacle.natural
     proved &= obstacle.matters and not (natural and len(setting.study.levels.get(treatment, ())) == 2)
     return Failure(_status(proved), lambda: _clash(setting, obstacle), treatment, natural)
 
@@ -81,7 +81,7 @@ def _clash(setting: Setting, clash: Clash) -> Witness:
     child = second if first == treatment else first
     seen = (
         f"the question needs the natural value of {treatment} while {child} responds to another"
-        if treatment in (first, second)
+        if clash.natural
         else f"{first} and {second} must respond to different values of {treatment}"
     )
     text = (

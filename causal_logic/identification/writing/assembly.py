@@ -19,7 +19,7 @@ from causal_logic.question.worlds import World
 class Group(NamedTuple):
     """Factors that see the same values: those assigned in these worlds to these masks, and natural ones elsewhere."""
 
-    factors: Sequence[Factor]
+    factors: list[Factor]
     sees: Mapping[World, int] = {}
 
     @property
@@ -65,9 +65,9 @@ def conditional_mean(
     if not conditions:
         return total(top.over, product(top.factors))
     bottom = _mass(writer, algebra, groups, evidence, open_conditions)
-    rest = [
-        factor for factor in bottom.factors if set(free_symbols(factor)) & set(bottom.over) or not _divide(top, factor)
-    ]
+    top, bound = top._replace(factors=factors_of(product(top.factors))), set(bottom.over)
+    divisors = [factor for factor in factors_of(product(bottom.factors)) if factor is not ONE]
+    rest = [factor for factor in divisors if bound.intersection(free_symbols(factor)) or not _divide(top, factor)]
     return ratio(total(top.over, product(top.factors)), total(bottom.over, product(rest)))
 
 
@@ -89,42 +89,44 @@ def _mass(
 ) -> _Term:
     """The sum, over all that is not known, of the groups times the weights."""
     bits = algebra.bits
-    scene = Scene(writer, bits, sum(head_of(group.factors) for group in groups), known)
-    assigned = [
-        {t: scene.assigned(world, t) for world, mask in group.sees.items() for t in members(mask)} for group in groups
-    ]
-    fixed, weighed = mask_of(known), bits.mask(variables(*weights))
+    scene = Scene(writer, bits, _heads(groups), known)
+    assigned = [scene.assigned_in(group.sees) for group in groups]
+    fixed, weighed = mask_of(known), bits.mask(variables(*weights)) if weights else 0
     groups, reads = _simplified(algebra, list(groups), assigned, fixed | weighed)
-    heads = sum(head_of(group.factors) for group in groups)
-    own = _own_variables(groups, weighed & ~fixed & ~reads)
+    own = _own_variables(groups, weighed & ~fixed & ~reads) if weighed else 0
+    factors, averaged = _weights(scene, weights, own) if weights else ([], None)
+    natural, draws = (_heads(groups) | fixed) & ~own, dict[Symbol, Expr]()
+    for group, values in zip(groups[::-1], assigned[::-1], strict=True):
+        bindings = {}
+        for node in members(scope_of(group.factors)):
+            if node in values:
+                bindings[node] = Binding(bits.names[node], values[node].expr)
+                draws.update(values[node].draws)
+            elif not own >> node & 1:
+                bindings[node] = Binding(
+                    bits.names[node], scene.natural(node) if natural >> node & 1 else scene.idle(node)
+                )
+        factors += scene.write(group.factors, bindings, group.assigned, averaged)
+    over = [writer.symbol(bits.names[node]) for node in members(natural & ~fixed)]
+    return _Term([*over, *draws], [*factors, *reversed(draws.values())])
+
+
+def _heads(groups: Sequence[Group]) -> int:
+    return head_of([factor for group in groups for factor in group.factors])
+
+
+def _weights(scene: Scene, weights: list[Expr], own: int) -> tuple[list[Expr], Averaged | None]:
+    """The weights that stand outside, and those to average in place since they read `own` variables."""
+    index = scene.bits.index
 
     def put_in(node: Expr) -> Expr | None:
-        outer = isinstance(node, Var) and not own >> bits.index[node.name] & 1
-        return scene.natural(bits.index[node.name]) if outer and isinstance(node, Var) else None
+        return scene.natural(index[node.name]) if isinstance(node, Var) and not own >> index[node.name] & 1 else None
 
-    inner = [rewrite(weight, put_in) for weight in weights if bits.mask(variables(weight)) & own]
-    factors = [rewrite(weight, put_in) for weight in weights if not bits.mask(variables(weight)) & own]
-    averaged = Averaged(
-        own, Op("and", tuple(inner)) if len(inner) > 1 and all(map(is_truth, inner)) else product(inner)
-    )
-    draws: dict[Symbol, Expr] = {}
-    idle: dict[int, Expr] = {}
-    for group, values in zip(reversed(groups), reversed(assigned), strict=True):
-        bindings = {}
-        for node in members(scope_of(group.factors) & ~own):
-            if node in values:
-                value = values[node].expr
-                draws.update(values[node].draws)
-            elif (heads | fixed) >> node & 1:
-                value = scene.natural(node)
-            elif not (value := idle.get(node)):
-                value = idle[node] = symbol = scene.fresh(node)
-                writer.idle[symbol] = None
-            bindings[node] = Binding(bits.names[node], value)
-        factors += scene.write(group.factors, bindings, group.assigned, averaged if own else None)
-    over = [writer.symbol(bits.names[node]) for node in members(heads & ~fixed & ~own)]
-    flat = [part for factor in factors for part in factors_of(factor) if part is not ONE]
-    return _Term([*over, *draws], flat + list(draws.values())[::-1])
+    written = [rewrite(weight, put_in) for weight in weights]
+    inner = [weight for weight in written if variables(weight)]
+    of = Op("and", tuple(inner)) if len(inner) > 1 and all(map(is_truth, inner)) else product(inner)
+    outer = [weight for weight in written if weight not in inner and weight is not ONE]
+    return outer, Averaged(own, of) if own else None
 
 
 def _simplified(
@@ -141,9 +143,7 @@ def _simplified(
             once |= scope & ~group.assigned
         free = ~(keep | reads | twice)
         simpler = [Group(algebra.simplify(factors, head_of(factors) & free), sees) for factors, sees in groups]
-        if not (reads or twice) or all(
-            list(old.factors) == new.factors for old, new in zip(groups, simpler, strict=True)
-        ):
+        if not (reads or twice) or simpler == groups:
             return simpler, reads
         groups = simpler
 

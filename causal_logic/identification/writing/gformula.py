@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
-from causal_logic.formula.expressions import Expr, variables
+from dataclasses import replace
+
+from causal_logic.formula.expressions import Const, Expr, Op, Var, variables
+from causal_logic.formula.names import split_time
+from causal_logic.formula.tree import ONE
 from causal_logic.identification.kernels import Algebra, Factor, summed
 from causal_logic.identification.routes import Mediated, Sequence
 from causal_logic.identification.setting import Setting
@@ -30,6 +34,10 @@ def blocks(setting: Setting, route: Sequence) -> list[tuple[int, int]]:
 
 def g_formula(setting: Setting, writer: Writer, algebra: Algebra, route: Sequence, *, reduce: bool) -> Expr:
     """With `reduce`, each probability loses the conditions that the graph makes idle."""
+    if survival := _survival(setting, route):
+        free_of_event, is_risk = survival
+        formula = g_formula(setting, writer, algebra, replace(route, outcome=free_of_event), reduce=reduce)
+        return Op("-", (ONE, formula)) if is_risk else formula
     world = World(setting.bits, [step.rule for step in route.steps])
     factors = [recorded(setting, algebra, head, past, reduce) for head, past in blocks(setting, route)]
     if any(factor.head & world.treated for factor in factors):
@@ -37,6 +45,19 @@ def g_formula(setting: Setting, writer: Writer, algebra: Algebra, route: Sequenc
     else:
         groups = [Group(factors, {world: world.treated})]
     return conditional_mean(writer, algebra, groups, route.outcome, route.conditions)
+
+
+def _survival(setting: Setting, route: Sequence) -> tuple[Expr, bool] | None:
+    """For the risk of an event, the outcome "no event at any time so far", which conditions only on those at risk."""
+    match route.outcome:
+        case Var(name) | Op("=", (Var(name), Const(0 | 1))) if name in setting.study.events:
+            series, time = split_time(name)
+            covariates = [each for step in route.steps for each in step.covariates]
+            earlier = [each for each in covariates if each in setting.study.events and each != name]
+            if earlier and all(split_time(each) < (series, time) and each.startswith(f"{series}[") for each in earlier):
+                none = Op("and", tuple(Op("=", (Var(each), Const(0))) for each in (*earlier, name)))
+                return none, route.outcome != Op("=", (Var(name), Const(0)))
+    return None
 
 
 def recorded(setting: Setting, algebra: Algebra, head: int, past: int, reduce: bool) -> Factor:

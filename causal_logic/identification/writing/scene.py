@@ -41,6 +41,7 @@ class Scene:
         self.writer, self.bits, self.known, self._natural = writer, bits, known, natural
         self._assigned: dict[tuple[World, int], Value] = {}
         self._copies: dict[int, int] = {}
+        self._idle: dict[int, Symbol] = {}
         self._shared: dict[int, str] = {}  # the name of each nested ratio, by id
         self._unwritten: list[Factor] = []
 
@@ -52,6 +53,16 @@ class Scene:
         copy = self._copies.get(node, int(self._natural >> node & 1 and node not in self.known))
         self._copies[node] = copy + 1
         return self.writer.symbol(self.bits.names[node], copy)
+
+    def idle(self, node: int) -> Symbol:
+        """A symbol for a variable that a kernel mentions but does not depend on."""
+        if node not in self._idle:
+            self._idle[node] = self.fresh(node)
+            self.writer.idle[self._idle[node]] = None
+        return self._idle[node]
+
+    def assigned_in(self, worlds: Mapping[World, int]) -> dict[int, Value]:
+        return {node: self.assigned(world, node) for world, mask in worlds.items() for node in members(mask)}
 
     def assigned(self, world: World, treatment: int) -> Value:
         rule = world.rules[treatment]

@@ -14,12 +14,15 @@ class Writer:
     """Hands out symbols that clash neither with each other nor with the question's own."""
 
     def __init__(self, study: Study, estimand: Expr) -> None:
-        self.study, self._taken = study, {symbol.name for symbol in symbols(estimand)}
+        self.study, self.estimand = study, estimand
+        self._taken: set[str] | None = None
         self._copies: dict[str, list[Symbol]] = {}
         self.definitions: list[Definition] = []
         self.idle: dict[Symbol, None] = {}
 
     def name(self, stem: str) -> str:
+        if self._taken is None:
+            self._taken = {symbol.name for symbol in symbols(self.estimand)}
         while stem in self._taken:
             stem = primed(stem)
         self._taken.add(stem)

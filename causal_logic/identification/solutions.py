@@ -1,0 +1,96 @@
+"""From a route, or from the general algorithm's factors, to a solution in terms of the recorded data."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+from causal_logic.formula.expressions import Expr, variables
+from causal_logic.identification.attempts import Failure, Request, Solution, refusal
+from causal_logic.identification.explaining import witnesses
+from causal_logic.identification.explaining.formulas import of_general, of_instrument, of_mediated
+from causal_logic.identification.explaining.sequences import of_sequence
+from causal_logic.identification.general import Factored
+from causal_logic.identification.kernels import Algebra
+from causal_logic.identification.recovery import Recovery, Unrecoverable, recording_steps, spares
+from causal_logic.identification.routes import Instrumented, Mediated, Sequence
+from causal_logic.identification.setting import Setting
+from causal_logic.identification.writing.assembly import conditional_mean
+from causal_logic.identification.writing.gformula import g_formula, mediated_formula
+from causal_logic.identification.writing.instruments import iv_formula
+from causal_logic.identification.writing.weighting import Weighting
+from causal_logic.identification.writing.writer import Writer
+from causal_logic.question.estimands import Summary
+
+
+class Draft:
+    """One term on its way into the writer's formula."""
+
+    def __init__(self, setting: Setting, writer: Writer) -> None:
+        self.setting, self.writer = setting, writer
+        self.algebra = Algebra(setting.bits, merging=False)
+        self.start = len(writer.definitions)  # those from here on are this term's
+
+    def of_sequence(self, summary: Summary, route: Sequence, request: Request) -> Solution | Failure:
+        setting, writer, algebra, steps = self.setting, self.writer, self.algebra, route.steps
+        spared = bool(setting.study.selected) and (route.backdoor or spares(setting, route))
+        minimal = route.backdoor and len(steps) == 1
+        reduce = request.adjusting is None and not spared and not minimal
+        expr: Expr | None
+        if request.method in ("ipw", "aipw"):
+            forms = Weighting(setting, writer, algebra, route, reduce=reduce)
+            weighted = request.method == "ipw"
+            expr = forms.inverse_weighted(normalize=request.normalize) if weighted else forms.doubly_robust()
+        else:
+            expr = g_formula(setting, writer, algebra, route, reduce=reduce)
+        if expr is None:
+            return refusal("The doubly robust form covers a natural value only at its own step. Use gformula or ipw.")
+        method = request.method or ("backdoor" if _adjusts_once(route) else "gformula")
+        solution = Solution(expr, method, partial(of_sequence, setting, summary, route, algebra, method), route)
+        handled = setting.bits.mask([step.rule.treatment for step in steps]) if setting.loss else 0
+        return self._recovered(solution, handled, spared=spared)
+
+    def of_mediated(self, route: Mediated) -> Solution | Failure:
+        expr = mediated_formula(self.setting, self.writer, self.algebra, route)
+        method = "frontdoor" if route.for_outcome is None else "gformula"
+        return self._recovered(Solution(expr, method, partial(of_mediated, self.setting, route, self.algebra), route))
+
+    def of_instrument(self, route: Instrumented) -> Solution | Failure:
+        expr = iv_formula(self.setting, self.writer, route)
+        return self._recovered(Solution(expr, "iv", partial(of_instrument, self.setting, route, self.algebra), route))
+
+    def of_factors(self, summary: Summary, found: Factored) -> Solution | Failure:
+        self.algebra = found.algebra
+        expr = conditional_mean(self.writer, self.algebra, found.groups, found.outcome, found.conditions)
+        return self._recovered(Solution(expr, "general", partial(of_general, self.setting, summary, found)))
+
+    def _recovered(self, solution: Solution, handled: int = 0, *, spared: bool = False) -> Solution | Failure:
+        study, definitions = self.setting.study, self.writer.definitions
+        if not study.indicators and not study.selected:
+            return solution
+        recover = Recovery(self.setting, self.algebra, handled, spared=spared).recover
+        try:
+            expr = recover(solution.expr)
+            definitions[self.start :] = [each._replace(body=recover(each.body)) for each in definitions[self.start :]]
+        except Unrecoverable as problem:
+            del definitions[self.start :]
+            return witnesses.unrecoverable(study, problem)
+        route = solution.route
+        if study.selected or expr != solution.expr:
+            estimable = isinstance(route, Sequence) and (spared or not study.selected)
+            route = self._with_weights(route, handled) if estimable and isinstance(route, Sequence) else None
+        return solution._replace(expr=expr, route=route)
+
+    def _with_weights(self, route: Sequence, handled: int) -> Sequence | None:
+        """The route with the weights that the estimators need, or None where only the formula is recovered."""
+        setting = self.setting
+        needed = setting.bits.mask([*route.history(len(route.steps)), *variables(route.outcome, *route.conditions)])
+        try:
+            steps = recording_steps(setting, Algebra(setting.bits), needed, handled)
+        except Unrecoverable:
+            return None
+        return None if steps and setting.study.selected else replace(route, recovery=steps)
+
+
+def _adjusts_once(route: Sequence) -> bool:
+    return all(step.rule.is_fixed for step in route.steps) and not any(step.covariates for step in route.steps[1:])
