@@ -10,11 +10,14 @@ from causal_logic.engine.context import Context
 from causal_logic.engine.signature import one_of, whole
 from causal_logic.errors import DataError
 from causal_logic.formula.expressions import Expr
+from causal_logic.question.estimands import regimes
 from causal_logic.question.queries import Case, Query
+from causal_logic.question.study import Domain
 
 if TYPE_CHECKING:
     from causal_logic.estimation.tables.table import Table
-    from causal_logic.identification.bounds.design import Design, Values
+    from causal_logic.identification.bounds.design import Design
+    from causal_logic.identification.bounds.values import Values
     from causal_logic.results.estimate import EstimateResult
 
 OPTIONS = {"limit": whole(100_000, 1), "ends": one_of("declared", "independent")}
@@ -57,8 +60,20 @@ def assumptions_of(values: Values, design: Design) -> Iterator[str]:
         held = [name for name in plan.inputs[effect] if name != cause and name in graph.descendants(cause)]
         fixed = f" with {', '.join(held)} held fixed" if held else ""
         yield f"monotone: raising {cause}{fixed} lowers {effect} in no unit"
-    for name, scale in design.program.scales.items():
-        if bounds := name in plan.inputs and name in values.study.domains and values.study.domains[name].bounds:
-            yield f"{name} lies in {bounds[0]:g}..{bounds[1]:g}, whatever the treatment"
-        elif name in plan.inputs and scale.kind == "exact" and name not in values.study.levels:
-            yield f"{name} takes only the levels met, whatever the treatment"
+    treatments = {treatment for regime in regimes(design.estimand) for treatment in regime.treatments}
+    affected = graph.descendants(child for treatment in treatments for child in graph.children(treatment))
+    for name in plan.inputs:
+        if bounds := values.study.domains.get(name, Domain()).bounds:
+            yield f"{name} lies in {bounds[0]:g}..{bounds[1]:g}, seen or not"
+        elif name in affected and design.program.scales[name].kind == "exact" and name not in values.study.levels:
+            yield f"{name} takes only the levels that the table shows, whatever the treatment"
+
+
+def values_for(query: Query, context: Context) -> Values:
+    from causal_logic.identification.bounds.values import Values
+
+    if not context.has_data:
+        return Values(context.study)
+    from causal_logic.estimation.partial.values import seen_values
+
+    return seen_values(table_for(query, context))

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
+from itertools import product
 
-from causal_logic.engine.bounding import OPTIONS, assumptions_of, design_for, point, table_for
+from causal_logic import limits
+from causal_logic.engine.bounding import OPTIONS, assumptions_of, design_for, point, table_for, values_for
 from causal_logic.engine.context import Context
 from causal_logic.engine.signature import Signature, between, one_of, whole
-from causal_logic.errors import DataError, LimitError
-from causal_logic.formula.expressions import Expr
+from causal_logic.errors import DataError, LimitError, SourceError
+from causal_logic.formula.expressions import Const, Expr
 from causal_logic.formula.formula import Formula
 from causal_logic.identification.identify import identify
+from causal_logic.question.estimands import bind, symbols
 from causal_logic.question.queries import Query
+from causal_logic.results.base import CurveResult
 from causal_logic.results.bounds import BoundFormula, BoundResult
 
 SIGNATURE = Signature(
@@ -26,18 +31,35 @@ SIGNATURE = Signature(
 )
 
 
-def answer(query: Query, context: Context) -> BoundResult:
-    estimand, settings = query.cases[0].subject, SIGNATURE.settings(query)
+def answer(query: Query, context: Context) -> BoundResult | CurveResult:
+    """A level that is left open gives a curve over its variable's levels, unless one formula serves them all."""
+    estimand = query.cases[0].subject
     assert isinstance(estimand, Expr)
-    verdict = identify(context.study, estimand)
+    free = symbols(estimand)
+    if not free or (not context.has_data and identify(context.study, estimand).formula):
+        return _bounded(query, context, estimand)
+    values = values_for(query, context)
+    levels = [(symbol.variable and values.seen(symbol.variable)) or () for symbol in free]
+    if not all(levels):
+        name = free[levels.index(())].name
+        raise SourceError(f"bounds need a value for {name}", hint=f"write a level, or add `over {name} in {{0, 1}}`")
+    limits.require_within(limits.LISTING, math.prod(map(len, levels)), "points on a curve of bounds")
+    points = [dict(zip(free, each, strict=True)) for each in product(*levels)]
+    curve = tuple(_bounded(query, context, bind(estimand, {s: Const(x) for s, x in at.items()})) for at in points)
+    warnings = tuple(dict.fromkeys(warning for result in curve for warning in result.warnings))
+    return CurveResult(at=tuple({s.name: x for s, x in at.items()} for at in points), curve=curve, warnings=warnings)
+
+
+def _bounded(query: Query, context: Context, estimand: Expr) -> BoundResult:
+    verdict, settings = identify(context.study, estimand), SIGNATURE.settings(query)
     if verdict.formula is None:
         return _partly_identified(query, context, estimand)
     formula = BoundFormula(verdict.formula, verdict.formula, sharp=True)
     result = BoundResult(sharp=True, formula=formula, identified=True, assumptions=verdict.assumptions)
     if not context.has_data:
         return result
-    errors = {"se": "none"} if settings["se"] == "none" else {"level": settings["level"]}
-    found = point(query, context, estimand, **errors)
+    se = "none" if settings["se"] == "none" else "sandwich"
+    found = point(query, context, estimand, se=se, level=settings["level"])
     if isinstance(found, DataError):
         result = _partly_identified(query, context, estimand)
         return replace(result, warnings=(f"it is identified, but not by this table: {found}", *result.warnings))
@@ -47,21 +69,16 @@ def answer(query: Query, context: Context) -> BoundResult:
         lower=found.estimate,
         upper=found.estimate,
         ci=found.ci,
-        level=found.ci and settings["level"],
+        level=settings["level"] if found.ci else None,
         n=found.n,
         warnings=(*modelled, *found.warnings),
     )
 
 
 def _partly_identified(query: Query, context: Context, estimand: Expr) -> BoundResult:
-    from causal_logic.identification.bounds.design import Values
     from causal_logic.identification.bounds.symbolic import symbolic_bounds
 
-    values, settings = Values(context.study), SIGNATURE.settings(query)
-    if context.has_data:
-        from causal_logic.estimation.partial.values import seen_values
-
-        values = seen_values(table_for(query, context))
+    values, settings = values_for(query, context), SIGNATURE.settings(query)
     design = design_for(query, values, estimand)
     plan, formula = design.program.plan, None
     if derived := symbolic_bounds(design.estimand, design.program):

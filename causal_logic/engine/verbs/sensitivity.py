@@ -115,7 +115,7 @@ def _analysed(
         curve=tuple(Point(case.at, *found) for case, found in zip(query.cases, inference.intervals, strict=False)),
         null=null,
         tipping=tipping,
-        tipping_ci=first_reach(stops, inference.intervals[len(cases) : len(outputs)], null) if stops else None,
+        tipping_ci=None if null is None else first_reach(stops, inference.intervals[len(cases) : len(outputs)], null),
         e_value=e_value,
         e_value_ci=e_value_ci,
         method=method,

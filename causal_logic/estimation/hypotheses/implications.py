@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
@@ -16,7 +16,8 @@ from causal_logic.estimation.partial.fitting import fit
 from causal_logic.estimation.partial.values import SeenValues, seen_values
 from causal_logic.estimation.tables.table import Table
 from causal_logic.formula.expressions import Const, Expr, Op
-from causal_logic.graph.analysis import independencies
+from causal_logic.graph.analysis import independencies, separators
+from causal_logic.graph.equivalence import ImpliedIndependence
 from causal_logic.graph.masks import members
 from causal_logic.graph.projection import project
 from causal_logic.graph.separation import d_separated
@@ -67,17 +68,37 @@ def holm(p_values: list[float]) -> list[float]:
 
 
 def _independences(table: Table, findings: Findings, limit: int | None) -> None:
+    """Every minimal separator of each pair; where those are too many, the smallest, so that more pairs are reached."""
     study, tester = restricted(table.study, ()), Tester(table)
     claims, findings.complete = independencies(table.study.graph).take(limit)
-    for claim in claims:
+    if not findings.complete:
+        claims, _ = independencies(table.study.graph, sets="smallest").take(limit)
+    testable = {claim: _among_recorded(study, claim) for claim in claims}
+    for claim in (claim for claim, held in testable.items() if held is None):
+        findings.untested.append(f"{claim}: it need not hold among the units that are recorded")
+    for claim in dict.fromkeys(filter(None, testable.values())):
         x, y, given = claim
-        fixed = {*study.selected, *(gate for name in (x, y, *given) for gate in gates_of(study, name))}
-        if fixed & {x, y} or not d_separated(study.graph, x, y, fixed.union(given)):
-            findings.untested.append(f"{claim}: it need not hold among the units that are recorded")
-        elif found := tester.test(x, y, [name for name in given if name not in study.selected]):
+        if found := tester.test(x, y, [name for name in given if name not in study.selected]):
             findings.tests.append(Test(str(claim), "independence", x, y, given, *found, _edges(study, x, y)))
         else:
             findings.untested.append(f"{claim}: the data leave too little variation")
+
+
+def _among_recorded(study: Study, claim: ImpliedIndependence) -> ImpliedIndependence | None:
+    """The claim if it holds in the rows where all of it is recorded; else one of the same pair that does, if any."""
+    x, y, given = claim
+
+    def fixed(names: Iterable[str]) -> set[str]:
+        return {*study.selected, *(gate for name in (x, y, *names) for gate in gates_of(study, name))}
+
+    def holds(names: Iterable[str]) -> bool:
+        return not fixed(names) & {x, y} and d_separated(study.graph, x, y, fixed(names).union(names))
+
+    if holds(given):
+        return claim
+    others = () if fixed(()) & {x, y} else islice(separators(study.graph, x, y, must=fixed(())), 10)
+    found = next(filter(holds, (other | fixed(()) for other in others)), None)
+    return None if found is None else ImpliedIndependence(x, y, tuple(sorted(found)))
 
 
 def _edges(study: Study, x: str, y: str) -> tuple[str, ...]:

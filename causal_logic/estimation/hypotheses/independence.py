@@ -22,7 +22,7 @@ from causal_logic.estimation.hypotheses.trials import recorded_rows
 from causal_logic.estimation.plugin.grouping import Axis, Grouping, axis
 from causal_logic.estimation.tables.table import Table
 from causal_logic.formula.arrays import Array, Index
-from causal_logic.identification.bounds.design import FEW
+from causal_logic.identification.bounds.values import FEW
 
 _INDICATORS = 30  # the commonest levels of a variable that get a feature each
 _WILD = 5  # beyond this many median deviations, a number counts by its logarithm
@@ -67,8 +67,9 @@ class Tester:
         fit = sample.fit(sides, numbers, marks, free)
         if free < _UNITS_PER_TERM or fit.terms > free / 2:
             return None
-        features = (_features(side, rows, left) for side, left in zip((x, y), fit.residuals(sides).T, strict=True))
-        return sample.judge(*map(fit.residuals, features), numbers, 1 - fit.terms / free)
+        pairs = zip((x, y), fit.residuals(sides).T, strict=True)
+        first, second = (fit.residuals(_features(side, rows, rest)) for side, rest in pairs)
+        return sample.judge(first, second, numbers, 1 - fit.terms / free)
 
     def _sample(self, rows: Index, variables: list[_Variable]) -> tuple[_Sample, Index]:
         """Rows that agree on every variable, and on the cluster, become one."""
@@ -89,7 +90,7 @@ class Tester:
             column = self.table.column(name)
             values, codes = axis(column.values)
             shares = np.bincount(codes, self.table.mass) * ~np.isnan(values)
-            count = np.count_nonzero(shares)
+            count = int(np.count_nonzero(shares))
             centre = values[np.searchsorted(np.cumsum(shares), shares.sum() / 2)]
             gaps = np.nan_to_num(values - centre)
             number = _WILD * np.arcsinh(gaps / (np.median(np.abs(gaps)) or 1) / _WILD)

@@ -65,7 +65,8 @@ class Stratum:
         treated, controls = self.sizes
         if self.statistic in ("mean", "rank"):  # scores add up to 0, so the treated's sum gives the controls'
             return value + taken * float(self.scores[place] * (1 / treated + 1 / controls))
-        start, stop, after = self.passed[place], self.passed[place] + self.units[place], before + taken
+        start, after = float(self.passed[place]), before + taken
+        stop = start + float(self.units[place])
         if self.statistic == "median":
             middles = _middle(treated, before, after) - _middle(controls, start - before, stop - after)
             return value + middles * float(self.scores[place])

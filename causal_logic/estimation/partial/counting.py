@@ -52,7 +52,7 @@ class Counts:
         spread = np.einsum("ace,aef,acf->a", centring, blocks, centring)
         with np.errstate(all="ignore"):
             sizes = totals**2 * (cells * (1 - cells)).sum(-1) / spread
-        return np.where(sizes > 0, np.minimum(sizes, self.units[stratum]), self.units[stratum])
+        return np.asarray(np.minimum(np.where(sizes > 0, sizes, np.inf), self.units[stratum]))
 
 
 def count(table: Table, program: Program) -> Counts:

@@ -49,7 +49,7 @@ class Sampling:
                 )
                 behind = values.max() - values - reach * (moves - moves[values.argmax()]).std(axis=1)
                 error += law.shares[stratum].sum() * (moves - behind.clip(min=0)[:, None]).max(axis=0)
-                error += shares @ optimum.slack[stratum] @ optimum.mixture[stratum]
+                error += shares @ (optimum.slack[stratum] @ optimum.mixture[stratum])
         margins = np.quantile(errors, 1 - tail, axis=1).clip(min=0) * self._few_clusters(tail)
         return [m / each.bottom if each.bottom else math.inf for m, each in zip(margins.tolist(), optima, strict=True)]
 

@@ -3,7 +3,7 @@
 A unit's response type says what each variable would be at each value of its causes. The observed law is linear in
 the shares of the types, and so is the estimand, so its least and greatest values solve two linear programs.
 
-`plan` reads from the graph which variables have types, `sharpness` says whether the program loses anything,
-`quotients` takes the estimand apart, and `responses` and `program` write the program down. `solving` gives its value
-at a law, and `vertices` and `symbolic` its value as a formula.
+`design` is the way in. `plan` reads from the graph which variables have types, `choice` and `scales` fit that to what
+is known of their `values`, and `sharpness` says whether anything is lost. `quotients` takes the estimand apart, and
+`responses` and `program` write the program down. `solving` gives its value at a law, and `symbolic` as a formula.
 """

@@ -59,7 +59,7 @@ class Program:
     def matrix(self) -> Array:
         """By row and type, where a row is a cell in an arm: whether the type shows there."""
         hits = self.shown[:, None, :] == np.arange(len(self.cells))[:, None]
-        return hits.reshape(-1, hits.shape[-1]).astype(float)
+        return np.asarray(hits.reshape(-1, hits.shape[-1]), float)
 
     def sizes(self, variables: Iterable[str]) -> list[int]:
         return [len(self.scales[variable].levels) for variable in variables]

@@ -17,7 +17,9 @@ from causal_logic.identification.bounds.quotients import Ends, divided, span
 from causal_logic.identification.bounds.scales import stretches
 from causal_logic.identification.bounds.vertices import vertices
 
-_ROWS, _TYPES, _RAYS, _TYPED = 64, 5_000, 500, 8  # the sizes up to which a formula is derived
+# The sizes up to which a formula is derived.
+_ROWS, _TYPES, _TYPED = 64, 5_000, 8
+_RAYS, _WORK = 300, 1_000  # the work is the number of inequalities, summed over all the maxima
 
 Linear = dict[Expr, Fraction]  # the coefficient of each term; ONE holds the constant
 
@@ -32,6 +34,10 @@ def symbolic_bounds(estimand: Expr, program: Program) -> tuple[Ends, bool] | Non
     if math.prod(program.shape) > _ROWS or program.shown.shape[1] > _TYPES or len(plan.inputs) > _TYPED:
         return None
     if any(program.scales[variable].kind != "exact" for variable in (*plan.named, *plan.instruments)):
+        return None
+    means = [part for costs in program.costs.values() for whole in costs for part in whole]
+    maxima = sum(len(np.unique(part, axis=0)) for part in means if np.ptp(part))
+    if maxima * np.unique(program.shown, axis=1).shape[1] > _WORK:
         return None
     try:
         solved = {quotient: _quotient(program, costs) for quotient, costs in program.costs.items()}

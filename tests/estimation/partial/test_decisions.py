@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+
+import causal_logic as cl
+from causal_logic.testing import exact_model
+
+# By L, A and Y.
+COUNTS = [[[40, 40], [15, 5]], [[1, 9], [9, 81]], [[80, 10], [0, 10]]]
+TABLE = dict(zip("LAY", np.indices((3, 2, 2)).reshape(3, -1), strict=True)) | {"n": np.ravel(COUNTS)}
+MODEL = cl.parse("A -> Y; A <-> Y; L -> {A, Y}; data count n")
+
+
+def decisions(options=""):
+    return MODEL.query("decide E[Y(A=a) | L] over a in {0, 1}" + options, TABLE).decisions
+
+
+def test_each_criterion_in_each_stratum():
+    found = decisions()
+    assert [d.stratum for d in found] == [{"L": 0}, {"L": 1}, {"L": 2}]
+    assert np.allclose([(o.lower, o.upper, o.regret) for o in found[0].options], [(0.4, 0.6, 0.45), (0.05, 0.85, 0.55)])
+    picks = [(d.minimax_regret, d.maximin, d.maximax, d.weighted) for d in found]
+    assert picks == [(0, 0, 1, 0), (1, 1, 0, 1), (1, 0, 1, 1)]
+    assert found[2].ties == ("maximin",) and not any(d.settled for d in found)
+
+
+def test_the_weight_moves_the_rule_from_caution_to_hope():
+    assert [d.weighted for d in decisions(" with weight=0")] == [0, 0, 0]
+    assert [d.weighted for d in decisions(" with weight=1")] == [1, 1, 1]
+    assert [d.weighted for d in decisions(" with weight=1 - L / 2")] == [1, 1, 0]
+
+
+def test_lower_may_be_better():
+    first = decisions(" with goal=min")[0]
+    assert (first.minimax_regret, first.maximin, first.maximax) == (1, 0, 1)
+
+
+@pytest.mark.parametrize("edges", ["L -> {Z, A, Y}", "L -> A"])
+def test_the_bounds_are_those_of_bound(edges):
+    model = exact_model(f"Z -> A -> Y; A <-> Y; {edges}; levels A in {{0, 1, 2}}")
+    for decision in model.query("decide E[Y(A=a) | L] over a in {0, 1, 2}").decisions:
+        means = [f"E[Y(A={a}) | L={decision.stratum['L']}]" for a in range(3)]
+        option, own = decision.options[2], model.query(f"bound {means[2]} with se=none")
+        assert (option.lower, option.upper) == pytest.approx((own.lower, own.upper))
+        losses = [model.query(f"bound {other} - {means[2]} with se=none").upper for other in means[:2]]
+        assert option.regret == pytest.approx(max(0, *losses))
+
+
+def test_with_an_identified_value_all_criteria_pick_the_best():
+    model = exact_model("A -> M -> Y; A <-> Y; L -> {A, M, Y}", 2)
+    for d in model.query("decide E[Y(A=a) | L] over a in {0, 1}").decisions:
+        best = np.argmax([model.truth(f"E[Y(A={a}) | L={d.stratum['L']}]") for a in (0, 1)])
+        assert d.settled and d.minimax_regret == d.maximin == d.maximax == d.weighted == best
+
+
+@pytest.mark.parametrize(
+    ("query", "words"),
+    [
+        ("E[Y(A=1) | L]", "needs one `over`"),
+        ("E[Y(A=a) | Y] over a in {0, 1}", "known before"),
+        ("E[Y(A=a) | L] over a in {0, 1} with weight=L", "must lie in 0..1"),
+        ("E[Y(A=a)] over a in {0, 1} with weight=L / 2", "after the bar"),
+    ],
+)
+def test_bad_input(query, words):
+    with pytest.raises(cl.SourceError, match=words):
+        MODEL.query(f"decide {query}", TABLE)
