@@ -20,14 +20,14 @@ def with_levels(study: Study, estimand: Expr, treatment_levels: int) -> tuple[St
     named: dict[str, set[Level]] = defaultdict(set)
     for name, level in _named_levels(estimand):
         named[name].add(level)
-    treatments, mentioned = {name for regime in regimes(estimand) for name in regime.treatments}, mentions(estimand)
+    treated, mentioned = treatments(estimand), mentions(estimand)
     domains = {}
     for name in study.graph.nodes:
         if levels := declared_levels(study, name):
             domains[name] = Domain(levels)
         elif name not in study.graph.latent or name in mentioned:
             bounds = study.domains.get(name, Domain()).bounds
-            domains[name] = Domain(_filled(named[name], treatment_levels if name in treatments else 2, bounds))
+            domains[name] = Domain(_filled(named[name], treatment_levels if name in treated else 2, bounds))
     study = replace(study, domains=domains)
     values: dict[Expr, Expr] = {}
     used = Counter[str]()
@@ -40,8 +40,11 @@ def with_levels(study: Study, estimand: Expr, treatment_levels: int) -> tuple[St
 
 def mentions(estimand: Expr) -> set[str]:
     """The variables that the estimand and its rules name."""
-    treatments = {name for regime in regimes(estimand) for name in regime.treatments}
-    return treatments | {name for node in _nodes(estimand) if (name := _variable(node))}
+    return treatments(estimand) | {name for node in _nodes(estimand) if (name := _variable(node))}
+
+
+def treatments(estimand: Expr) -> set[str]:
+    return {name for regime in regimes(estimand) for name in regime.treatments}
 
 
 def _nodes(estimand: Expr) -> Iterator[Expr]:

@@ -47,8 +47,8 @@ def _solve(study: Study, estimand: Expr, witness: Witness) -> tuple[Task, Pair] 
     task = Task(core(study, fails, mentions(estimand), witness.variables), estimand)
     if any(a.effect in task.study.graph.descendants(a.cause) for a in study.assumptions):
         return None  # an assumption holds for certain only where its cause has no effect
-    hedge = identify(task.study, estimand).witness
-    built = parity_pairs(task, hedge.variables, hedge.inner) if hedge and hedge.inner else ()
+    hedge = identify(task.study, estimand).witness or witness
+    built = parity_pairs(task, hedge.variables, hedge.inner)
     pair = next(filter(task.is_solved_by, itertools.chain(built, searched_pairs(task))), None)
     return pair and (task, pair)
 

@@ -1,51 +1,74 @@
-"""The parity construction for a hedge (Shpitser and Pearl 2006), with noise that makes the law positive.
+"""The parity construction (Shpitser and Pearl 2006), with noise that makes the law positive.
 
-Each variable is the parity of its parents. In the core the hidden causes join the hedge in a tree, and each is a fair
-coin that two members read. So the hedge's law is even but for one thing: the parity of all its members and their
-parents, which is the same if the edges between its inner and outer parts are cut. An intervention shows the cut.
+Give each level a sign, and let each variable take the product of its parents' signs. In the core the hidden causes
+join a district in a tree, and each is a fair coin that two members read. So the district's law shows only one thing:
+the product of the signs of all its members and their parents. It does not show who reads what; an intervention does.
 """
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+import math
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 
-from causal_logic.exact.mechanisms import Mechanism, Mechanisms, settle
+from causal_logic.exact.mechanisms import Mechanisms, settle
+from causal_logic.formula.arrays import Array
 from causal_logic.identification.counterexample.task import Pair, Task
+
+# Under (variable, reader), the signs that the reader gives the variable's levels, where they are not the usual ones.
+Readings: TypeAlias = Mapping[tuple[str, str], Array]
 
 TRIES = 8
 
 
-def parity_pairs(task: Task, hedge: Collection[str], inner: Collection[str]) -> Iterator[Pair]:
-    """Candidates, which differ in who reads across the cut and in which levels count as odd."""
-    outer, blank = set(hedge) - set(inner), task.blank(2)
-    entering = [(parent, name) for name in inner for parent in task.dag.pred[name]]
-    arrows = {edge for edge in entering if edge[0] in outer}
-    causes = {cause for cause, _ in entering if cause in task.hidden and outer & set(task.dag.succ[cause])}
-    arcs = {edge for edge in entering if edge[0] in causes}
-    exact = {*task.hidden, *hedge} - {max(inner, key=task.order.index)}  # one noisy member makes the hedge positive
-    slip = 0.5 / max(5, len(task.order) - len(exact))
-    random = np.random.default_rng(0)
+def parity_pairs(task: Task, outer: Collection[str], inner: Collection[str]) -> Iterator[Pair]:
+    """Candidates, which differ in the one level of each variable that has a sign of its own."""
+    blank, random = task.blank(2), np.random.default_rng(0)
     for attempt in range(TRIES):
-        odd = {name: random.integers(len(blank[name].levels)) if attempt else -1 for name in task.order}
-        for moved in (arrows, set(), {edge for edge in sorted(arrows) if random.random() < 0.5}):
-            first, second = (
-                {name: _parity(task, blank, name, odd, cut, 0 if name in exact else slip) for name in task.order}
-                for cut in (moved, arcs | arrows - moved)
-            )
+        counts = {name: len(mechanism.levels) for name, mechanism in blank.items()}
+        signs = {name: 2 * np.eye(n)[random.integers(n) if attempt else -1] - 1 for name, n in counts.items()}
+        for district, *sides in (*_cuts(task, set(outer), inner, signs, random), *_swaps(task, signs, random)):
+            exact = {*task.hidden, *district} - {max(inner or district, key=task.order.index)}
+            first, second = (_model(task, blank, signs, readings, exact) for readings in sides)
             yield first, second
 
 
-def _parity(
-    task: Task, blank: Mechanisms, name: str, odd: dict[str, int], cut: set[tuple[str, str]], slip: float
-) -> Mechanism:
-    """One level of each variable is odd. The even ones are equally likely."""
-    mechanism = blank[name]
-    axes = (*mechanism.parents, name)
-    *bits, own = np.ix_(*(np.eye(len(blank[axis].levels), dtype=int)[odd[axis]] for axis in axes))
-    parity = sum(bit * ((parent, name) not in cut) for parent, bit in zip(mechanism.parents, bits, strict=True)) % 2
-    chances = np.where(own == parity, 1 - slip, slip) if bits or name not in task.hidden else 0.5
-    table = chances / np.where(own, 1, max(1, own.size - 1))
-    return settle(task.study, name, replace(mechanism, table=table))
+def _cuts(
+    task: Task, outer: set[str], inner: Collection[str], signs: Mapping[str, Array], random: np.random.Generator
+) -> Iterator[tuple[Collection[str], Readings, Readings]]:
+    """For a hedge: the inner part shares hidden causes with the rest in one model only. Either may read the rest."""
+    outer -= set(inner)
+    entering = [(parent, name) for name in inner for parent in task.dag.pred[name]]
+    arrows = [edge for edge in entering if edge[0] in outer]
+    arcs = [edge for edge in entering if edge[0] in task.hidden and outer & set(task.dag.succ[edge[0]])]
+    for moved in (arrows, [], [edge for edge in arrows if random.random() < 0.5]) if inner else ():
+        cuts = moved, [*arcs, *(edge for edge in arrows if edge not in moved)]
+        first, second = ({edge: np.abs(signs[edge[0]]) for edge in cut} for cut in cuts)
+        yield {*outer, *inner}, first, second
+
+
+def _swaps(
+    task: Task, signs: Mapping[str, Array], random: np.random.Generator
+) -> Iterator[tuple[Collection[str], Readings, Readings]]:
+    """For a treatment with three levels or more: its own signs change places with those that a child gives it."""
+    for district in task.districts:
+        for name, child in task.dag.edges(district):
+            if name in task.treatments and child in district and (count := len(signs[name])) > 2:
+                one, other = ((count * np.eye(count) - 1) / (count - 1))[random.choice(count, 2, replace=False)]
+                yield district, {(name, name): one, (name, child): other}, {(name, name): other, (name, child): one}
+
+
+def _model(task: Task, blank: Mechanisms, signs: Mapping[str, Array], readings: Readings, exact: set[str]) -> Mechanisms:
+    """A variable that is not `exact` sometimes slips. One such member makes a district's law positive."""
+    faithful = 1 - 1 / max(5, len(blank) - len(exact))
+    model = {}
+    for name, mechanism in blank.items():
+        *read, own = np.ix_(*(readings.get((axis, name), signs[axis]) for axis in (*mechanism.parents, name)))
+        strength = faithful if name not in exact else float(bool(read))
+        balanced = 1 / np.abs(own) / np.where(own > 0, 1, max(1, own.size - 1))  # the mean of its own sign is 0
+        table = balanced / balanced.sum() * (1 + strength * own * math.prod(read))
+        model[name] = settle(task.study, name, replace(mechanism, table=table / table.sum(-1, keepdims=True)))
+    return model

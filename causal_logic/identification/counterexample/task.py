@@ -12,7 +12,7 @@ from causal_logic.exact.mechanisms import Mechanism, Mechanisms, settle
 from causal_logic.exact.worlds import BATCH, check_cells, sum_product, true_value
 from causal_logic.formula.arrays import Array
 from causal_logic.formula.expressions import Expr, Level
-from causal_logic.identification.counterexample.levels import mentions
+from causal_logic.identification.counterexample.levels import mentions, treatments
 from causal_logic.question.study import Study
 
 Pair: TypeAlias = tuple[Mechanisms, Mechanisms]
@@ -27,7 +27,7 @@ class Task:
     """
 
     def __init__(self, study: Study, estimand: Expr) -> None:
-        self.study, self.estimand = study, estimand
+        self.study, self.estimand, self.treatments = study, estimand, treatments(estimand)
         self.dag = study.graph.to_networkx()
         self.dag.remove_nodes_from(set(nx.isolates(self.dag)) - mentions(estimand))
         self.order: list[str] = list(nx.topological_sort(self.dag))
