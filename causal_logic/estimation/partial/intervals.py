@@ -20,7 +20,9 @@ from causal_logic.estimation.partial.fitting import Fit
 from causal_logic.formula.arrays import Array
 from causal_logic.identification.bounds.program import Program
 from causal_logic.identification.bounds.solving import Optimum, cheapest, nearest, per_unit
+from causal_logic.limits import require_within
 
+_MOST_DRAWS = 100_000
 _NEARBY = 8, 32  # the least and the most laws that are searched for forms, in each stratum
 _UNKNOWNS = 30_000  # of all those programs together, where the least allows it
 
@@ -37,6 +39,7 @@ class Sampling:
 
     def margins(self, optima: list[Optimum], tail: float) -> list[float]:
         """For each least value, an amount by which it exceeds the truth with chance at most `tail`."""
+        require_within(_MOST_DRAWS, self.draws, "draws")
         law, reach = self.fit.law, math.sqrt(max(4.0, math.log(self.counts.units.sum())))
         nearby = self._nearby(reach)
         forms = [self._forms(optimum, nearby) for optimum in optima]

@@ -13,9 +13,9 @@ from causal_logic.estimation.plugin.grouping import grouping
 from causal_logic.estimation.tables.table import Table
 from causal_logic.formula.arrays import Array, level_at
 from causal_logic.formula.expressions import Level
-from causal_logic.identification.bounds.values import FEW, Values
 from causal_logic.identification.bounds.plan import gates_of
 from causal_logic.identification.bounds.scales import Cut
+from causal_logic.identification.bounds.values import FEW, Values
 from causal_logic.limits import require_within
 
 _MOST = 200  # distinct values that are still listed

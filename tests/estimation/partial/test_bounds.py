@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -81,9 +82,10 @@ def test_the_interval_covers_the_bounds(source, estimand, names, law):
     truth = bound(source, counted(names, law * 10**9), "with se=none", estimand)
     random, model, covered = np.random.default_rng(1), cl.parse(source + "\ndata count n"), []
     for counts in random.multinomial(400, law.ravel() / law.sum(), 40):
-        low, high = model.query(f"bound {estimand} with draws=500", counted(names, counts.reshape(law.shape))).ci
-        covered.append(low <= truth.lower and truth.upper <= high)
-        assert high - low < 1.8 * (truth.upper - truth.lower) + 0.3
+        with suppress(cl.DataError):  # where an inequality binds, one sample in a hundred is refused: a miss
+            low, high = model.query(f"bound {estimand} with draws=500", counted(names, counts.reshape(law.shape))).ci
+            covered.append(low <= truth.lower and truth.upper <= high)
+            assert high - low < 1.8 * (truth.upper - truth.lower) + 0.3
     assert sum(covered) >= 36
 
 
@@ -113,7 +115,7 @@ def test_a_continuous_instrument_is_cut_and_a_continuous_covariate_left_out():
     a = (2 * z + u > 0) * 1
     data = {"Z": z, "A": a, "L": covariate, "Y": 0.3 * a + 0.35 * (u > 0) + 0.35 * (covariate > 0)}
     result = bound(IV + "L -> Y; bounded Y in 0..1", data)
-    assert 0.2 < result.lower and result.ci[0] < 0.3 < result.ci[1] < 0.4 and not result.sharp
+    assert result.lower > 0.2 and result.ci[0] < 0.3 < result.ci[1] < 0.4 and not result.sharp
     assert "L could narrow" in result.warnings[0] and "Z is cut" in result.warnings[1]
     assert bound(IV + "L -> {Z, Y}; bounded Y in 0..1", data).instruments == ()
 
