@@ -30,7 +30,8 @@ def _times(context: click.Context, option: click.Parameter, text: str | None) ->
     help="The picture: .svg, .png, .pdf, .tikz, or .tex for a whole LaTeX document.",
 )
 @click.option("--times", metavar="FIRST..LAST", callback=_times, help="Show only these times.")
+@click.option("--group/--no-group", default=True, help="Whether many variables with the same edges share a node.")
 @click.option("--key/--no-key", default=True, help="Whether to say beneath the picture what the marks mean.")
-def command(file: Path, query: str | None, output: Path, times: range | None, key: bool) -> None:
+def command(file: Path, query: str | None, output: Path, times: range | None, group: bool, key: bool) -> None:
     """Draw the graph in FILE, a .cg file or a graph from another tool. No table is read."""
-    draw(load(file), query, times=times, key=key).save(output)
+    draw(load(file), query, times=times, group=group, key=key).save(output)

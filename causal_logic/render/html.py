@@ -16,7 +16,7 @@ from causal_logic.render.terminal import harmless
 from causal_logic.results.base import Result
 from causal_logic.results.layout import Block, Grid, Section
 
-_FOLDED = 14  # lines; a longer section opens on a click
+_FOLDED = 25  # lines; a longer section opens on a click
 
 
 @cache

@@ -42,9 +42,10 @@ def _length(markup: str) -> int:
 
 
 def _fenced(opening: str, inside: str, closing: str, head: str = "") -> str:
-    short = _length(inside) <= _UNBROKEN
-    tall = str(short and any(tag in inside for tag in ("<mfrac", "<munder"))).lower()
-    whole = f'{head}<mo stretchy="{tall}">{opening}</mo>{inside}<mo stretchy="{tall}">{closing}</mo>'
+    tall = "<mfrac" in inside or "<munder" in inside
+    short = _length(inside) <= _UNBROKEN * (3 if tall else 1)
+    fence = f'<mo stretchy="{str(tall and short).lower()}">'
+    whole = f"{head}{fence}{opening}</mo>{inside}{fence}{closing}</mo>"
     return f"<mrow>{whole}</mrow>" if short else whole
 
 
@@ -98,6 +99,8 @@ class MathmlNotation(Notation):
         return ("⋅" if any(factor[0].isdigit() for factor in factors[1:]) else _THIN).join(factors)
 
     def fraction(self, top: str, bottom: str) -> str:
+        if max(_length(top), _length(bottom)) > 3 * _UNBROKEN:  # over a bar, no line could break
+            return self.group(f"{self.group(top)}/{self.group(bottom)}")
         return _stacked("mfrac", top, bottom)
 
     def power(self, base: str, exponent: str) -> str:

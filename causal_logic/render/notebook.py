@@ -10,6 +10,7 @@ from causal_logic.errors import CausalLogicError, MissingExtraError
 from causal_logic.graph.graph import Graph
 from causal_logic.question.swig import Swig
 from causal_logic.render.pictures.drawing import draw
+from causal_logic.render.pictures.sketch import Sketch
 from causal_logic.render.report import Report, report
 
 _LARGEST = 2_000  # nodes and edges; a larger graph shows as text unless it is drawn on purpose
@@ -18,7 +19,7 @@ _LARGEST = 2_000  # nodes and edges; a larger graph shows as text unless it is d
 def picture_svg(subject: Model | Graph | Swig) -> str | None:
     """The picture, or None, on which IPython shows the text."""
     graph = subject if isinstance(subject, Graph) else subject.graph
-    if len(graph.nodes) + len(graph.edges) + len(graph.bidirected) > _LARGEST:
+    if Sketch(graph).size > _LARGEST:
         return None
     try:
         return draw(subject).svg()

@@ -45,8 +45,8 @@ class Report:
 
     def html(self) -> str:
         """The whole page."""
-        graph = sketch_of_study(self.model.study)
-        body = [text("h1", self.title), self._contents(), _figure(graph), *self._articles([graph])]
+        graph = _figure(sketch_of_study(self.model.study))
+        body = [text("h1", self.title), self._contents(), graph, *self._articles()]
         head = wrap("head", [_HEAD, text("title", self.title), style()])
         return f'<!DOCTYPE html>\n<html lang="en">\n{head}{wrap("body", body, "cg")}</html>\n'
 
@@ -60,18 +60,16 @@ class Report:
         )
         return wrap("nav", [wrap("table", rows)]) if len(self.entries) > 1 else ""
 
-    def _articles(self, shown: list[Sketch]) -> Iterator[str]:
-        """A picture that repeats the one above it is left out, and the file's own warnings are given once."""
+    def _articles(self) -> Iterator[str]:
+        """The file's own warnings are given once."""
         yield from (text("p", f"Warning: {warning}", "warning") for warning in self.model.warnings)
         for number, (query, outcome) in enumerate(self.entries, 1):
             yield f'<a id="query-{number}"></a>'
             if isinstance(outcome, CausalLogicError):
                 yield wrap("article", [text("h2", query.text), text("pre", f"Error: {outcome}", "failure")])
-                continue
-            sketch = sketch_of(self.model.study, query, outcome)
-            picture = "" if sketch.essence in [above.essence for above in shown] else _figure(sketch)
-            shown = [sketch]
-            yield article(outcome, (w for w in outcome.warnings if w not in self.model.warnings), picture)
+            else:
+                warnings = (warning for warning in outcome.warnings if warning not in self.model.warnings)
+                yield article(outcome, warnings, _figure(sketch_of(self.model.study, query, outcome)))
 
     def __str__(self) -> str:
         return "\n\n".join(
@@ -84,7 +82,7 @@ class Report:
 
     def _repr_html_(self) -> str:
         graph = "" if self.entries else _figure(sketch_of_study(self.model.study))
-        return wrap("div", [style(), graph, *self._articles([])], "cg")
+        return wrap("div", [style(), graph, *self._articles()], "cg")
 
 
 def report(
@@ -112,7 +110,7 @@ def _verdict(outcome: Result | CausalLogicError) -> str:
 
 def _figure(sketch: Sketch) -> str:
     sketch = _few_times(sketch)
-    if len(sketch.graph.nodes) + len(sketch.links) > _LEGIBLE:
+    if sketch.size > _LEGIBLE:
         return text("p", "The graph is too large to read on this page; cg draw writes it to a file of its own.", "note")
     try:
         return wrap("figure", [to_svg(compose(sketch))], "picture")
@@ -122,7 +120,7 @@ def _figure(sketch: Sketch) -> str:
 
 def _few_times(sketch: Sketch) -> Sketch:
     """The first times of a long time line, or those over which the marked path or hedge lies."""
-    times = {time for node in sketch.graph.nodes if (time := sketch.time_of(node)) is not None}
+    times = sketch.all_times
     if len(times) <= _MOST_TIMES:
         return sketch
     marked = {*(end for link in sketch.stressed for end in link[:2]), *sketch.roles.get("culprit", ())}

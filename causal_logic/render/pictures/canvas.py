@@ -30,11 +30,11 @@ _SETTINGS = {"pdf.fonttype": 42, "text.parse_math": False, "lines.scale_dashes":
 
 def to_bytes(scene: Scene, form: str) -> bytes:
     """`form` is "png" or "pdf". A large PNG has fewer dots to the inch."""
-    size = (scene.high - scene.low) / 72
+    size = scene.size / 72
     dpi = min(_DPI, math.sqrt(_MOST_PIXELS / (size.real * size.imag)), _LONGEST_SIDE / max(size.real, size.imag))
     with matplotlib.style.context(["default", _SETTINGS]):
         figure = Figure((size.real, size.imag))
-        paper = Affine2D().translate(-scene.low.real, -scene.high.imag).scale(1 / 72, -1 / 72) + figure.dpi_scale_trans
+        paper = Affine2D().translate(0, -scene.size.imag).scale(1 / 72, -1 / 72) + figure.dpi_scale_trans
         curves, pens = zip(*scene.strokes(), strict=True) if scene.nodes else ((), ())
         strokes = PathCollection(
             [_path(curve, closed=bool(pen.fill)) for curve, pen in zip(curves, pens, strict=True)],

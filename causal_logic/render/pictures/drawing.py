@@ -74,16 +74,18 @@ def draw(
     query: str | QueryStatement | None = None,
     *,
     times: range | None = None,
+    group: bool = True,
     key: bool = True,
 ) -> Picture:
     """The picture of `subject`, with what answers `query` marked on it. No table is read.
 
     `times` leaves out the variables of other times, and `key=False` the line that explains the marks.
+    `group=False` gives each variable its own node, even where many have the same edges.
     """
     sketch = _sketch(subject, query)
-    if times is not None and not any(sketch.time_of(node) in times for node in sketch.graph.nodes):
+    if times is not None and not any(time in times for time in sketch.all_times):
         raise CausalLogicError(f"no variable has a time in {times.start}..{times.stop - 1}")
-    return Picture(compose(replace(sketch, times=times), key=key))
+    return Picture(compose(replace(sketch, times=times, grouped=group), key=key))
 
 
 def _sketch(subject: Model | Graph | Swig, query: str | QueryStatement | None) -> Sketch:

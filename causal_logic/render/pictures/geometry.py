@@ -9,10 +9,11 @@ from typing import NamedTuple, TypeAlias
 Curve: TypeAlias = tuple[complex, ...]  # cubic pieces that share their ends: 3n + 1 points
 
 _CELL = 40.0
+_QUARTER_CIRCLE = (1, 1 + 0.5523j, 0.5523 + 1j, 1j)
 
 
 class Box(NamedTuple):
-    """The outline of a node. Each end is a half circle or is square."""
+    """The outline of a node. Each end has round corners or square ones."""
 
     centre: complex
     width: float
@@ -27,6 +28,10 @@ class Box(NamedTuple):
         return self.centre - half, self.centre + half
 
     @property
+    def radius(self) -> float:
+        return min(self.height / 2, 16)
+
+    @property
     def aim(self) -> complex:
         """Where edges point: for half of a split node, a little away from the cut."""
         return self.centre + 3 * (self.round_right - self.round_left)
@@ -37,7 +42,7 @@ class Box(NamedTuple):
     def distance(self, point: complex) -> float:
         """How far the point lies outside; negative inside."""
         offset = point - self.centre
-        radius = self.height / 2 if (self.round_right if offset.real > 0 else self.round_left) else 0
+        radius = self.radius if (self.round_right if offset.real > 0 else self.round_left) else 0
         x, y = abs(offset.real) - self.width / 2 + radius, abs(offset.imag) - self.height / 2 + radius
         return (abs(complex(x, y)) if x > 0 and y > 0 else max(x, y)) - radius
 
@@ -50,16 +55,18 @@ class Box(NamedTuple):
 
     def outline(self) -> Curve:
         """The closed curve, clockwise."""
-        radius, points = self.height / 2, list[complex]()
-        for side, rounded in ((1, self.round_right), (-1, self.round_left)):
-            end = _HALF_CIRCLE if rounded else polyline(-1j, 1 - 1j, 1 + 1j, 1j)
-            placed = [self.centre + side * (self.width / 2 - radius + radius * point) for point in end]
-            points += [*polyline(points[-1], placed[0])[1:], *placed[1:]] if points else placed
-        return (*points, *polyline(points[-1], points[0])[1:])
+        points: list[complex] = []
+        for turn in (1, 1j, -1, -1j):  # from the bottom right corner
+            corner = (1 + 1j) * turn
+            radius = self.radius * (self.round_right if corner.real > 0 else self.round_left)
+            pivot = self.centre + complex(corner.real * self.width, corner.imag * self.height) / 2 - corner * radius
+            bend = [pivot + radius * turn * point for point in _QUARTER_CIRCLE] if radius else [pivot]
+            points += [*_side(points[-1], bend[0]), *bend[1:]] if points else bend
+        return (*points, *_side(points[-1], points[0]))
 
 
-_KAPPA = 0.5523  # the handle length that makes a cubic a quarter circle
-_HALF_CIRCLE = (-1j, _KAPPA - 1j, 1 - _KAPPA * 1j, 1, 1 + _KAPPA * 1j, _KAPPA + 1j, 1j)
+def _side(start: complex, end: complex) -> Curve:
+    return polyline(start, end)[1:] if abs(end - start) > 1e-6 else ()
 
 
 def cell_of(point: complex, size: float = _CELL) -> complex:

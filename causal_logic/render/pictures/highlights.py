@@ -50,7 +50,11 @@ def preview(model: Model, query: Query) -> Result:
             return model.answer(replace(query, options={}), context)
         case "bound" | "decide", Expr() as estimand:
             return IdentifyResult(**identified_fields(identify(model.study, estimand)))
-        case "msm" | "sensitivity" | "falsify" | "fisher", _:
+        case "msm", _:
+            from causal_logic.estimation.marginal.pieces import identified_pieces
+
+            return IdentifyResult(**identified_fields(identified_pieces(query, model.study, query.method or "ipw")[1]))
+        case "sensitivity" | "falsify" | "fisher", _:
             return Result()
     return model.answer(query, context)
 
@@ -64,6 +68,8 @@ def sketch_of(study: Study, query: Query, result: Result) -> Sketch:
     elif isinstance(result, OverviewResult):
         result = result.marked or result.adjustment
         sketch = sketch.marked("given", study.adjusted, _ADJUSTED)
+    if isinstance(result, AdjustResult | ValidityResult | PathsResult):
+        sketch = sketch.marked("subject", result.treatment + result.outcome)
     match result:
         case SwigResult():
             return replace(sketch, swig=result.swig)
@@ -73,16 +79,13 @@ def sketch_of(study: Study, query: Query, result: Result) -> Sketch:
         case ProjectionResult():
             return replace(sketch, source=result.graph)
         case CpdagResult():
-            return sketch.stressing((Link(*edge) for edge in _either_way(result)), "could point either way")
+            either_way = (Link(*way) for ends in result.undirected for way in (ends, ends[::-1]))
+            return sketch.stressing(either_way, "could point either way")
         case PathsResult():
             biasing = (Path(row.nodes, row.arrows) for row in result.paths if row.open and not row.causal)
-            return _ends(sketch, result).marked("given", result.given, _ADJUSTED).along(biasing, "open, and not causal")
-        case AdjustResult() | ValidityResult() if result.witness:
-            return _obstructed(_ends(sketch, result), result.witness)
-        case AdjustResult() | ValidityResult():
-            sketch = _ends(sketch, result)
-        case IdentifyResult(witness=Witness() as witness):
-            return _obstructed(sketch, witness)
+            return sketch.marked("given", result.given, _ADJUSTED).along(biasing, "open, and not causal")
+        case SetsResult() | ValidityResult() | IdentifyResult() if result.witness:
+            return _obstructed(sketch, result.witness)
         case IdentifyResult():
             return _identified(sketch, result.routes, regimes(subject) if isinstance(subject, Expr) else ())
     return _with_sets(sketch, result)
@@ -132,14 +135,6 @@ def _names(roots: Iterable[Expr]) -> list[str]:
     return [leaf.name if isinstance(leaf, Var) else leaf.variable for leaf in leaves]
 
 
-def _ends(sketch: Sketch, result: AdjustResult | ValidityResult | PathsResult) -> Sketch:
-    return sketch.marked("subject", result.treatment + result.outcome)
-
-
-def _either_way(result: CpdagResult) -> list[tuple[str, str]]:
-    return [way for a, b in result.undirected for way in ((a, b), (b, a))]
-
-
 def _identified(sketch: Sketch, routes: tuple[Route, ...], asked: tuple[Regime, ...]) -> Sketch:
     sequences = [route for route in routes if isinstance(route, Sequence)]
     parts = [
@@ -179,7 +174,7 @@ def _open_level(treatment: str) -> Symbol:
 def _obstructed(sketch: Sketch, witness: Witness) -> Sketch:
     if witness.open_path:
         sketch = replace(sketch, swig=witness.swig).marked("given", witness.given, _ADJUSTED)
-        return sketch.along([witness.open_path], "open path")
+        return sketch.along([witness.open_path], "open path" if witness.kind == "open path" else "the path at fault")
     if witness.kind != "hedge":
         return sketch.marked("culprit", witness.variables, "in the way of an answer")
     sketch = sketch.marked("culprit", witness.variables, "hedge").marked("core", witness.inner, "its inner set")

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import NamedTuple, TypeAlias
 
@@ -19,7 +20,7 @@ from causal_logic.render.terminal import harmless
 SIZE = 14.0  # of a name
 SCRIPT = 0.72  # a script's size, against what it hangs on
 RAISE, DROP = 0.42, 0.22  # a script's shift, against the size of what it hangs on
-_LONGEST_WORLD = 62.0  # in points; a regime with a wider superscript is called g
+_LONGEST_WORLD, _MOST_SETTINGS = 80.0, 100  # a regime with a superscript of more points or settings is called g
 
 
 class Run(NamedTuple):
@@ -46,7 +47,7 @@ class Label(NamedTuple):
 
 def width(runs: Runs, size: float) -> float:
     """A generous guess for serif type, so that a layout needs no font and is the same on every machine."""
-    return size * sum((SCRIPT if run.lowered else 1) * sum(map(_ems, run.text)) for run in runs)
+    return 1.07 * size * sum((SCRIPT if run.lowered else 1) * sum(map(_ems, run.text)) for run in runs)
 
 
 def _ems(sign: str) -> float:
@@ -79,22 +80,34 @@ def _inline(label: Label) -> Runs:
     return (*label.base, *(run._replace(lowered=True) for run in label.below))
 
 
-def swig_labels(swig: Swig) -> tuple[dict[str, Label], str]:
-    """The label of each node, and what g stands for where that needs saying."""
+def listed(names: Sequence[str]) -> list[Label]:
+    """The names of a group, in lines that make a block about as wide as it is tall."""
+    entries = [_inline(named(name)) for name in names]
+    longest = max(1.6 * math.sqrt(SIZE * sum(width(entry, SIZE) for entry in entries)), 8 * SIZE)
+    lines = [entries[0]]
+    for entry in entries[1:]:
+        longer = (*lines[-1], Run(", "), *entry)
+        lines[-1:] = [longer] if width(longer, SIZE) <= longest else [(*lines[-1], Run(",")), entry]
+    return [Label(line) for line in lines]
+
+
+def swig_labels(swig: Swig, nodes: Iterable[str]) -> tuple[dict[str, Label], str]:
+    """The label of each of these nodes, and what g stands for where that needs saying."""
     rules, name = swig.regime.by_treatment, swig.regime.name
-    static = all(rule.is_fixed for rule in rules.values())
+    static = len(rules) <= _MOST_SETTINGS and all(rule.is_fixed for rule in rules.values())
     spelt = static and width(_settings(swig, rules.values()), SIZE * SCRIPT) <= _LONGEST_WORLD
-    world = named(name if 0 < len(name) <= 2 else "g")
-    labels = {}
-    for variable, treatments in swig.depends_on.items():
-        above = _settings(swig, [rules[t] for t in treatments]) if spelt else _inline(world) if treatments else ()
-        labels[variable] = named(variable)._replace(above=above)
-    for treatment, node in swig.assigned.items():
-        if rules[treatment].is_fixed:
-            labels[node] = Label(_settings(swig, [rules[treatment]]))
-        else:
-            labels[node] = named(treatment)._replace(above=(Run("+"), *_inline(world)))
-    return labels, "" if spelt or 0 < len(name) <= 2 else describe_regime(swig.regime)
+    own_name = 0 < len(name) <= 2
+    world = _inline(named(name if own_name else "g"))
+    halves = {half: rules[treatment] for treatment, half in swig.assigned.items()}
+
+    def label(node: str) -> Label:
+        if rule := halves.get(node):
+            by_rule = named(rule.treatment)._replace(above=(Run("+"), *world))
+            return Label(_settings(swig, [rule])) if rule.is_fixed else by_rule
+        causes = [rules[treatment] for treatment in swig.depends_on[node]]
+        return named(node)._replace(above=world if causes and not spelt else _settings(swig, causes))
+
+    return {node: label(node) for node in nodes}, "" if spelt or own_name else describe_regime(swig.regime)
 
 
 def _settings(swig: Swig, rules: Iterable[Rule]) -> Runs:

@@ -6,14 +6,14 @@ import json
 import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import accumulate, count
+from itertools import accumulate
 from statistics import fmean
 from typing import NamedTuple, TypeAlias
 
 from causal_logic.errors import require_extra
 from causal_logic.formula.names import split_time
 from causal_logic.graph.graph import Edge, Graph
-from causal_logic.render.pictures.geometry import Box, Curve
+from causal_logic.render.pictures.geometry import Box, Curve, cell_of
 
 Sizes: TypeAlias = Mapping[str, complex]  # the width and height of each variable, both halves of a split one together
 
@@ -48,29 +48,34 @@ def _columns(graph: Graph, times: Mapping[str, int]) -> dict[str, int]:
     for name in graph.order:
         when[name] = max([times.get(name, -math.inf), *(when[parent] for parent in graph.parents(name))])
     column: dict[str, int] = {}
-    now, start = -math.inf, 0
+    now, start, last = -math.inf, 0, -1
     for name in sorted(graph.order, key=when.__getitem__):
         if when[name] > now:
-            now, start = when[name], max(column.values(), default=-1) + 1
+            now, start = when[name], last + 1
         column[name] = max([start, *(column[parent] + 1 for parent in graph.parents(name))])
+        last = max(last, column[name])
     return column
 
 
 def _lanes(graph: Graph, column: Mapping[str, int]) -> dict[str, float]:
-    """A row for each series, hidden ones on top. A variable with no time takes a free row near the middle."""
+    """A row for each series, hidden ones on top. One with no time goes above if hidden, else by its last cause."""
     series = {name: split_time(name)[0] for name in column if split_time(name)[1] is not None}
     lanes = dict.fromkeys(series[name] for name in sorted(series, key=lambda name: name not in graph.latent))
     lane = {name: float(place) for place, name in enumerate(lanes)}
     row = {name: lane[series[name]] for name in series}
     taken = {(column[name], row[name]) for name in row}
-    middle = (len(lanes) - 1) / 2
-    for name in column:
-        if name not in row:
-            tries = (
-                (-1.0 - n for n in count()) if name in graph.latent else (middle + n // 2 * (-1) ** n for n in count(1))
-            )
-            row[name] = next(r for r in tries if taken.isdisjoint((column[name], r + d) for d in (-0.5, 0, 0.5)))
-            taken.add((column[name], row[name]))
+    strays = Counter[tuple[int, float]]()  # how many rows have been tried from each starting place
+    for name in (name for name in column if name not in series):
+        hidden = name in graph.latent
+        causes = [(column[parent], row[parent]) for parent in graph.parents(name) if parent in series]
+        start = column[name], -1.0 if hidden else max(causes, default=(0, (len(lanes) - 1) / 2))[1]
+        while name not in row:
+            tried = strays[start]
+            strays[start] += 1
+            at = start[1] - (tried if hidden else (tried + 1) // 2 * (-1) ** tried)
+            if taken.isdisjoint((column[name], at + near) for near in (-0.5, 0, 0.5)):
+                row[name] = at
+                taken.add((column[name], at))
     return row
 
 
@@ -91,7 +96,12 @@ def _on_grid(column: Mapping[str, int], row: Mapping[str, float], sizes: Sizes) 
     for name, at in column.items():
         widths[at] = max(widths[at], sizes[name].real)
     lefts = [0.0, *accumulate(width + _COLUMN_GAP for width in widths)]
-    return {name: complex(lefts[at] + widths[at] / 2, row[name] * _ROW) for name, at in column.items()}
+    centres, floors = {}, dict[int, float]()  # a tall node pushes down those beneath it
+    for name in sorted(column, key=row.__getitem__):
+        at, half = column[name], sizes[name].imag / 2
+        down = max(row[name] * _ROW, floors.get(at, -math.inf) + half)
+        centres[name], floors[at] = complex(lefts[at] + widths[at] / 2, down), down + half + _COLUMN_GAP
+    return centres
 
 
 def _by_dot(graph: Graph, sizes: Sizes, tallest: int) -> Placement:
@@ -100,10 +110,11 @@ def _by_dot(graph: Graph, sizes: Sizes, tallest: int) -> Placement:
     across = min(max(0.65, tallest / 6), 2.2)  # in inches; steep edges need room between columns
     apart = 0.45 if small else 0.08  # between edges that pass a column, too
     number = {name: place for place, name in enumerate(graph.nodes)}
+    inches = [sizes[name] / 72 for name in graph.nodes]
     lines = [
         f"rankdir=LR ranksep={across:.2f} nodesep={apart} nslimit=4 edge[dir=none]",
-        f'node[label="" shape=box fixedsize=true height={1 - apart:.2f}]',
-        *(f"{at}[width={sizes[name].real / 72:.3f}]" for name, at in number.items()),
+        'node[label="" shape=box fixedsize=true]',
+        *(f"{at}[width={size.real:.3f} height={size.imag + 0.56 - apart:.3f}]" for at, size in enumerate(inches)),
         *(f"{number[a]}->{number[b]}[weight={1 if a in graph.latent else 3}]" for a, b in graph.edges),
     ]
     drawing = require_extra("pygraphviz", "draw").AGraph(string="digraph{" + ";".join(lines) + "}")
@@ -125,6 +136,7 @@ def _as_imported(graph: Graph, sizes: Sizes, given: Mapping[str, complex]) -> di
     scaled = min((_scaled(given, sizes, stretch) for stretch in _STRETCHES), key=lambda option: option[0])[1]
     centres: dict[str, complex] = {}
     boxes = defaultdict[complex, list[Box]](list)
+    beneath: dict[complex, float] = {}  # for a taken cell, how far down the last node that fell from it got
     for name in sorted(graph.order, key=lambda name: name not in given):
         if name in given:
             at = scaled[name]
@@ -133,7 +145,8 @@ def _as_imported(graph: Graph, sizes: Sizes, given: Mapping[str, complex]) -> di
             at = sum(centres[other] for other in near) / len(near) - _ROW * 1j if near else next(iter(centres.values()))
         box = Box(at, sizes[name].real, sizes[name].imag)
         while any(_touch(box, other) for cell in box.cells(_COLUMN_GAP / 2) for other in boxes[cell]):
-            box = box.moved(_ROW * 0.7j)
+            beneath[cell_of(at)] = down = max(box.centre.imag, beneath.get(cell_of(at), -math.inf)) + 0.7 * _ROW
+            box = box._replace(centre=complex(at.real, down))
         centres[name] = box.centre
         for cell in box.cells(0):
             boxes[cell].append(box)

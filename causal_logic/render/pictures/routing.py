@@ -37,9 +37,9 @@ class Router:
         for name, box in boxes.items():
             for cell in box.cells(_CLEARANCE):
                 self.nodes_in[cell].append(name)
-        self.inked: set[complex] = set()
+        self.inked: dict[complex, str] = {}  # the small cells that edges run through, each with its edge's tail
         self.ends = defaultdict[str, list[complex]](list)
-        self.crossing = _SHARED * (1 + 30 / max(edges, 1))  # it stands out among few edges
+        self.crossing = _SHARED * (1 + 25 / max(edges, 1))  # it stands out among few edges
         self.share, self.budget = _BUDGET / max(edges, 1), 0.0  # what one edge leaves unspent goes to the next
 
     def route(self, link: Link, detour: Curve | None = None) -> Curve:
@@ -47,7 +47,8 @@ class Router:
         courses = self._courses(link, detour)
         if self.budget <= 0:
             return self._trimmed(link, next(courses)[1])
-        best, least = (), math.inf
+        best: Curve = ()
+        least = math.inf
         for cost, course in courses:
             if cost < least:
                 curve = self._clear_of_ends(link, course)
@@ -55,7 +56,7 @@ class Router:
                     best, least = curve, cost
             if self.budget <= 0:
                 break
-        self.inked.update(cell_of(point, _STEP) for point in samples(best, _STEP / 2))
+        self.inked.update((cell_of(point, _STEP), link.tail) for point in samples(best, _STEP / 2))
         self.ends[link.tail].append(best[0])
         self.ends[link.head].append(best[-1])
         return best
@@ -78,17 +79,22 @@ class Router:
         return leaving(leaving(course, self.boxes[link.tail], _GAP)[::-1], self.boxes[link.head], _GAP)[::-1]
 
     def _clear_of_ends(self, link: Link, course: Curve) -> Curve:
-        """The trimmed course. A head that would land on another edge's end slides away from it."""
+        """The trimmed course. Its head slides away from the cut of a split node, and from another edge's end."""
+        if self.twins.get(link.head, link.tail) != link.tail and self._faces_the_cut(link, course):
+            course = _slid(course, math.copysign(11, (course[-2] - course[-1]).imag) * 1j)
         curve = self._trimmed(link, course)
         if (other := self._end_at(link.head, curve[-1])) is None:
             return curve
         across = 1j * (curve[-1] - curve[-2]) / (abs(curve[-1] - curve[-2]) or 1)
         away = across * math.copysign(1, ((curve[-1] - other) * across.conjugate()).real)
         for slide in (6 * away, 11 * away):
-            moved = (course[-3] + slide / 3, course[-2] + slide * 2 / 3, course[-1] + slide)
-            if self._end_at(link.head, (slid := self._trimmed(link, (*course[:-3], *moved)))[-1]) is None:
+            if self._end_at(link.head, (slid := self._trimmed(link, _slid(course, slide)))[-1]) is None:
                 return slid
         return curve
+
+    def _faces_the_cut(self, link: Link, course: Curve) -> bool:
+        """Whether the course comes to one half of a split node from the side of the other."""
+        return (course[-2] - course[-1]).real * (self.boxes[self.twins[link.head]].centre - course[-1]).real > 0
 
     def _end_at(self, node: str, point: complex) -> complex | None:
         return next((end for end in self.ends[node][-12:] if abs(point - end) < _STEP), None)
@@ -98,7 +104,8 @@ class Router:
         halves = (self.twins.get(link.tail), self.twins.get(link.head))
         for point in samples(curve, _STEP):
             self.budget -= 1
-            cost += self.crossing * (cell_of(point, _STEP) in self.inked and abs(point - curve[0]) > _FAN)
+            if tail := self.inked.get(cell_of(point, _STEP)):
+                cost += self.crossing * (tail != link.tail or abs(point - curve[0]) > _FAN)
             for name in self.nodes_in.get(cell_of(point), ()):
                 if name != link.tail and name != link.head:
                     distance = self.boxes[name].distance(point)
@@ -106,3 +113,8 @@ class Router:
             if cost >= enough:
                 break
         return cost
+
+
+def _slid(course: Curve, by: complex) -> Curve:
+    """With the end moved. A straight course stays straight."""
+    return (*course[:-3], course[-3] + by / 3, course[-2] + by * 2 / 3, course[-1] + by)

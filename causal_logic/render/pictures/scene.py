@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from causal_logic import limits
-from causal_logic.graph.graph import Graph
+from causal_logic.graph.graph import Edge, Graph
 from causal_logic.render.pictures import styles
 from causal_logic.render.pictures.geometry import Box, Curve, leaving, polyline, samples
-from causal_logic.render.pictures.labels import SIZE, Label, Runs, named, plain, swig_labels, width
+from causal_logic.render.pictures.labels import SIZE, Label, Runs, listed, named, plain, swig_labels, width
 from causal_logic.render.pictures.placement import place
 from causal_logic.render.pictures.routing import Router
 from causal_logic.render.pictures.sketch import Link, Role, Sketch
 from causal_logic.render.pictures.styles import Pen
 
-_HEIGHT, _PADDING, _MARGIN = 32.0, 9.0, 6.0
+_HEIGHT, _LEADING, _PADDING, _MARGIN = 32.0, 18.0, 6.5, 6.0
 _SPLIT, _WIDE_SPLIT = 4.0, 22.0  # between two halves, and between two that an arrow joins
 _KEY_SIZE = 11.0
 
@@ -57,13 +57,12 @@ class Text(NamedTuple):
 
 
 class Scene(NamedTuple):
-    """Arrows lie beneath nodes, and text on top. `low` and `high` are the corners of the paper."""
+    """Arrows lie beneath nodes, and text on top. The paper runs from 0 to `size`."""
 
     arrows: list[Arrow]
     nodes: list[Node]
     texts: list[Text]
-    low: complex = 0j
-    high: complex = 0j
+    size: complex
 
     def strokes(self) -> Iterator[tuple[Curve, Pen]]:
         for arrow in self.arrows:
@@ -72,40 +71,47 @@ class Scene(NamedTuple):
 
 
 def compose(sketch: Sketch, *, key: bool = True) -> Scene:
-    graph, swig, links = sketch.graph, sketch.swig, sketch.links
-    limits.require_within(limits.DRAWN, len(graph.nodes) + len(links), "nodes and edges to draw")
-    labels, world = swig_labels(swig) if swig else ({name: named(name) for name in graph.nodes}, "")
-    assigned = {name: half for half, name in sketch.treatment_of.items() if name in graph}
-    rule_edges = set(swig.rule_edges if swig else ())
-    marks: dict[Role, frozenset[str]] = {"latent": graph.latent, "assigned": frozenset(assigned.values())}
-    roles = {node: [role for role, nodes in {**marks, **sketch.roles}.items() if node in nodes] for node in graph.nodes}
-
-    boxes = {node: _box(labels[node], square=bool(styles.SQUARE.intersection(roles[node]))) for node in graph.nodes}
-    sizes = {name: complex(boxes[name].width, _HEIGHT) for name in sketch.source.nodes if name in graph}
-    for name, half in assigned.items():
-        gap = _WIDE_SPLIT if (name, half) in rule_edges else _SPLIT
-        boxes[name], boxes[half] = _halves(boxes[name], boxes[half], gap)
-        sizes[name] = complex(boxes[name].width + gap + boxes[half].width, _HEIGHT)
-    variable = {name: name for name in sizes} | sketch.treatment_of
-    between = [(variable[tail], variable[head]) for tail, head in graph.edges if variable[tail] != variable[head]]
-    centres, detours = place(Graph(between, nodes=list(sizes), latent=graph.latent), sizes, sketch.positions)
-    boxes = {node: box.moved(centres[variable[node]]) for node, box in boxes.items()}
-
-    router = Router(boxes, {**assigned, **sketch.treatment_of}, len(links))
-    arrows = []
-    for link in sorted(
-        links, key=lambda link: (link.bidirected, abs(boxes[link.tail].centre - boxes[link.head].centre))
-    ):
-        curve = router.route(link, None if link.bidirected else detours.get((link.tail, link.head)))
-        arrows.append(Arrow(curve, _arrow_pen(link, sketch, link[:2] in rule_edges), link.bidirected))
-    arrows.sort(key=lambda arrow: arrow.pen.colour == styles.VERMILION)
+    limits.require_within(limits.DRAWN, sketch.size, "nodes and edges to draw")
+    graph, swig = sketch.graph, sketch.swig
+    own, world = swig_labels(swig, graph.nodes) if swig else ({name: named(name) for name in graph.nodes}, "")
+    labels = {node: listed(sketch.groups[node]) if node in sketch.groups else [own[node]] for node in graph.nodes}
+    marks: dict[Role, Collection[str]] = {"latent": graph.latent, "assigned": sketch.treatment_of, **sketch.roles}
+    roles = {node: [role for role, nodes in marks.items() if node in nodes] for node in graph.nodes}
+    shapes = {node: _box(labels[node], square=not styles.SQUARE.isdisjoint(roles[node])) for node in graph.nodes}
+    boxes, detours = _placed(sketch, shapes)
     nodes = [Node(node, box, styles.node_pen(roles[node])) for node, box in boxes.items()]
-    scene = _framed(Scene(arrows, nodes, [_inside(labels[node], box) for node, box in boxes.items()]))
+    scene = _framed(_arrows(sketch, boxes, detours), nodes, labels)
     return _with_key(scene, _key_entries(sketch, world)) if key else scene
 
 
-def _box(label: Label, *, square: bool) -> Box:
-    return Box(0j, max(_HEIGHT, sum(label.widths) + 2 * _PADDING - 4), _HEIGHT, not square, not square)
+def _placed(sketch: Sketch, shapes: Mapping[str, Box]) -> tuple[dict[str, Box], Mapping[Edge, Curve]]:
+    """The two halves of a split node are placed as one variable."""
+    graph, boxes = sketch.graph, dict(shapes)
+    variable = {node: sketch.treatment_of.get(node, node) for node in graph.nodes}
+    sizes = {node: complex(boxes[node].width, boxes[node].height) for node, name in variable.items() if node == name}
+    for half, name in variable.items():
+        if half != name:
+            gap = _WIDE_SPLIT if (name, half) in sketch.rule_edges else _SPLIT
+            sizes[name] += gap + boxes[half].width
+            boxes[name], boxes[half] = _halves(boxes[name], boxes[half], gap)
+    between = [(variable[tail], variable[head]) for tail, head in graph.edges if variable[tail] != variable[head]]
+    centres, detours = place(Graph(between, nodes=list(sizes), latent=graph.latent), sizes, sketch.positions)
+    return {node: box.moved(centres[variable[node]]) for node, box in boxes.items()}, detours
+
+
+def _arrows(sketch: Sketch, boxes: Mapping[str, Box], detours: Mapping[Edge, Curve]) -> list[Arrow]:
+    """Short arrows choose their course first, and stressed ones are drawn last."""
+    links = sorted(sketch.links, key=lambda link: (link.bidirected, abs(boxes[link.tail].aim - boxes[link.head].aim)))
+    twins = {**sketch.treatment_of, **{name: half for half, name in sketch.treatment_of.items()}}
+    router = Router(boxes, twins, len(links))
+    curves = {link: router.route(link, None if link.bidirected else detours.get(link[:2])) for link in links}
+    links.sort(key=sketch.stressed.__contains__)
+    return [Arrow(curves[link], _arrow_pen(link, sketch), link.bidirected) for link in links]
+
+
+def _box(lines: list[Label], *, square: bool) -> Box:
+    across = max(sum(line.widths) for line in lines) + 2 * _PADDING
+    return Box(0j, max(_HEIGHT, across), _HEIGHT + _LEADING * (len(lines) - 1), not square, not square)
 
 
 def _halves(random: Box, assigned: Box, gap: float) -> tuple[Box, Box]:
@@ -114,31 +120,42 @@ def _halves(random: Box, assigned: Box, gap: float) -> tuple[Box, Box]:
     return left, assigned._replace(centre=complex((random.width + gap) / 2), round_left=False)
 
 
-def _arrow_pen(link: Link, sketch: Sketch, by_rule: bool) -> Pen:
-    usual = styles.RULE_ARROW if by_rule else styles.HIDDEN_ARROW if link.tail in sketch.source.latent else styles.ARROW
-    pen = styles.BIDIRECTED if link.bidirected else usual
+def _arrow_pen(link: Link, sketch: Sketch) -> Pen:
+    if link.bidirected:
+        pen = styles.BIDIRECTED
+    elif link[:2] in sketch.rule_edges:
+        pen = styles.RULE_ARROW
+    else:
+        pen = styles.HIDDEN_ARROW if link.tail in sketch.source.latent else styles.ARROW
     return styles.stressed(pen) if link in sketch.stressed else pen
 
 
-def _inside(label: Label, box: Box) -> Text:
-    base, scripts = label.widths
-    middle = box.centre + complex(1.5 * (box.round_left - box.round_right), 0.33 * SIZE)
-    return Text(label, middle + (base - scripts) / 2, "end") if scripts else Text(label, middle, "middle")
+def _inside(lines: list[Label], box: Box) -> Iterator[Text]:
+    for line, label in enumerate(lines):
+        base, scripts = label.widths
+        down = 0.33 * SIZE + _LEADING * (line - (len(lines) - 1) / 2)
+        middle = box.centre + complex(1.5 * (box.round_left - box.round_right), down)
+        yield Text(label, middle + (base - scripts) / 2, "end") if scripts else Text(label, middle, "middle")
 
 
-def _framed(scene: Scene) -> Scene:
-    points = [corner for node in scene.nodes for corner in node.box.corners] or [0j]
-    for arrow in scene.arrows:
+def _framed(arrows: list[Arrow], nodes: list[Node], labels: Mapping[str, list[Label]]) -> Scene:
+    """All moved onto paper that just holds it, with the labels put in."""
+    points = [corner for node in nodes for corner in node.box.corners] or [0j]
+    for arrow in arrows:
         points += samples(arrow.curve, abs(arrow.curve[0] - arrow.curve[-1]) / 12 + 1)
     xs, ys, margin = [p.real for p in points], [p.imag for p in points], complex(_MARGIN, _MARGIN)
-    return scene._replace(low=complex(min(xs), min(ys)) - margin, high=complex(max(xs), max(ys)) + margin)
+    shift = margin - complex(min(xs), min(ys))
+    arrows = [arrow._replace(curve=tuple(point + shift for point in arrow.curve)) for arrow in arrows]
+    nodes = [node._replace(box=node.box.moved(shift)) for node in nodes]
+    texts = [text for node in nodes for text in _inside(labels[node.name], node.box)]
+    return Scene(arrows, nodes, texts, complex(max(xs), max(ys)) + shift + margin)
 
 
 def _key_entries(sketch: Sketch, world: str) -> Iterator[tuple[Role | Pen | None, Runs]]:
     """A sample of each mark, as a node's role or an arrow's pen, with the words for it."""
     for mark, words in sketch.key.items():
         yield styles.stressed(styles.ARROW) if mark == "path" else mark, (plain(words),)
-    if sketch.swig and sketch.swig.rule_edges:
+    if sketch.rule_edges:
         yield styles.RULE_ARROW, (plain("read by the rule"),)
     if world:
         yield None, (*named("g").base, plain(" is " + (world if len(world) < 80 else f"{world[:77]}…")))
@@ -148,20 +165,19 @@ def _key_entries(sketch: Sketch, world: str) -> Iterator[tuple[Role | Pen | None
 
 def _with_key(scene: Scene, entries: Iterable[tuple[Role | Pen | None, Runs]]) -> Scene:
     """With the entries in a line or two beneath."""
-    arrows, nodes, texts, high = [*scene.arrows], [*scene.nodes], [*scene.texts], scene.high
-    left = scene.low.real + _MARGIN
-    at = complex(left, high.imag + 14)
+    arrows, nodes, texts, size = [*scene.arrows], [*scene.nodes], [*scene.texts], scene.size
+    at = complex(_MARGIN, size.imag + 14)
     for sample, words in entries:
         indent = 32 if isinstance(sample, Pen) else 18 if sample else 0
         room = indent + width(words, _KEY_SIZE)
-        if at.real > left and at.real + room > high.real:
-            at = complex(left, at.imag + 18)
+        if at.real > _MARGIN and at.real + room > size.real:
+            at = complex(_MARGIN, at.imag + 18)
         if isinstance(sample, Pen):
             arrows.append(Arrow(polyline(at, at + 26), sample))
         elif sample:
             rounded = sample not in styles.SQUARE
             nodes.append(Node("", Box(at + 6, 12, 12, rounded, rounded), styles.node_pen([sample])))
         texts.append(Text(Label(words), at + complex(indent, 0.33 * _KEY_SIZE), "start", _KEY_SIZE))
-        high = complex(max(high.real, at.real + room + _MARGIN), at.imag + 8 + _MARGIN)
-        at += room + 14
-    return Scene(arrows, nodes, texts, scene.low, high)
+        size = complex(max(size.real, at.real + room + _MARGIN), at.imag + 8 + _MARGIN)
+        at += room + 22
+    return Scene(arrows, nodes, texts, size)

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
 
 from causal_logic.formula.names import split_time
-from causal_logic.graph.graph import Graph
+from causal_logic.graph.graph import Edge, Graph
 from causal_logic.graph.path import Path
 from causal_logic.question.swig import Swig
 
 Role: TypeAlias = Literal[
     "latent", "assigned", "subject", "given", "selected", "mediator", "instrument", "culprit", "core"
 ]
+
+_SMALLEST_GROUP = 4
 
 
 class Link(NamedTuple):
@@ -34,27 +37,54 @@ class Sketch:
     stressed: frozenset[Link] = frozenset()  # a bidirected link is here both ways round
     key: Mapping[Role | Literal["path"], str] = field(default_factory=dict)
     times: range | None = None  # only these are shown
+    grouped: bool = True  # whether many variables that are alike share one node
 
     @cached_property
     def graph(self) -> Graph:
-        """What is shown."""
-        whole = self.swig.graph if self.swig else self.source
-        if self.times is None:
-            return whole
-        kept = {node for node in whole.nodes if (time := self.time_of(node)) is None or time in self.times}
-        edges, bidirected = (filter(kept.issuperset, pairs) for pairs in (whole.edges, whole.bidirected))
-        nodes = [node for node in whole.nodes if node in kept]
-        return Graph(edges, nodes=nodes, bidirected=bidirected, latent=whole.latent & kept)
+        """What is shown. The first member of a group stands for all of it."""
+        return _among(
+            self._in_time, set(self._in_time.nodes).difference(*(names[1:] for names in self.groups.values()))
+        )
+
+    @cached_property
+    def groups(self) -> dict[str, list[str]]:
+        """By first member: variables with the same edges and marks, and no index, world or place of their own."""
+        graph, alike = self._in_time, defaultdict(list)
+        apart = {*self.positions, *(end for link in self.stressed for end in link[:2]), *self.treatment_of.values()}
+        apart |= graph.descendants([half for half in self.treatment_of if half in graph])
+        for node in graph.nodes if self.grouped else ():
+            edges = graph.parents(node), graph.children(node), graph.spouses(node)
+            if node not in apart and self.time_of(node) is None and sum(map(len, edges)) > 1:
+                alike[edges, node in graph.latent, *(node in nodes for nodes in self.roles.values())].append(node)
+        return {names[0]: names for names in alike.values() if len(names) >= _SMALLEST_GROUP}
+
+    @cached_property
+    def _in_time(self) -> Graph:
+        whole, times = self._whole, self.times
+        kept = (node for node in whole.nodes if times is None or (time := self.time_of(node)) is None or time in times)
+        return _among(whole, set(kept))
+
+    @property
+    def _whole(self) -> Graph:
+        return self.swig.graph if self.swig else self.source
 
     @cached_property
     def treatment_of(self) -> dict[str, str]:
         """For each assigned half, its treatment."""
         return {half: name for name, half in self.swig.assigned.items()} if self.swig else {}
 
+    @cached_property
+    def rule_edges(self) -> frozenset[Edge]:
+        return frozenset(self.swig.rule_edges if self.swig else ())
+
     @property
-    def essence(self) -> object:
-        """What two sketches that look alike share."""
-        return replace(self, swig=None), self.swig and self.swig.labels
+    def size(self) -> int:
+        """How many variables and edges are shown."""
+        return len(self._in_time.nodes) + len(self._in_time.edges) + len(self._in_time.bidirected)
+
+    @property
+    def all_times(self) -> set[int]:
+        return {time for name in self.source.nodes if (time := self.time_of(name)) is not None}
 
     def time_of(self, node: str) -> int | None:
         return split_time(self.treatment_of.get(node, node))[1]
@@ -64,7 +94,7 @@ class Sketch:
         return [*(Link(*edge) for edge in self.graph.edges), *(Link(*ends, True) for ends in self.graph.bidirected)]
 
     def marked(self, role: Role, nodes: Iterable[str], words: str = "") -> Sketch:
-        chosen = frozenset(node for node in nodes if node in self.graph)
+        chosen = frozenset(node for node in nodes if node in self._whole)
         if not chosen:
             return self
         return replace(self, roles={**self.roles, role: chosen}, key={**self.key, role: words} if words else self.key)
@@ -81,3 +111,10 @@ class Sketch:
 
 def _ways(link: Link) -> tuple[Link, ...]:
     return (link, Link(link.head, link.tail, True)) if link.bidirected else (link,)
+
+
+def _among(graph: Graph, kept: set[str]) -> Graph:
+    if len(kept) == len(graph.nodes):
+        return graph
+    edges, bidirected = (filter(kept.issuperset, pairs) for pairs in (graph.edges, graph.bidirected))
+    return Graph(edges, nodes=filter(kept.__contains__, graph.nodes), bidirected=bidirected, latent=graph.latent & kept)

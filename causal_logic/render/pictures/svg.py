@@ -14,14 +14,13 @@ _X_HEIGHT = 0.455  # that of Times: a larger fallback font is scaled down to fit
 
 
 def to_svg(scene: Scene) -> str:
-    size = scene.high - scene.low
-    across, down = f"{size.real:.1f}", f"{size.imag:.1f}"
+    across, down = f"{scene.size.real:.1f}", f"{scene.size.imag:.1f}"
     lines = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{across}pt" height="{down}pt" viewBox="0 0 {across} {down}"'
         f' font-family="{_FONTS}" font-size-adjust="{_X_HEIGHT}" fill="{INK}" stroke-linejoin="round">',
         f'<rect width="{across}" height="{down}" fill="{PAPER}"/>',
-        *(_path(tuple(point - scene.low for point in curve), pen) for curve, pen in scene.strokes()),
-        *(_text(text._replace(at=text.at - scene.low)) for text in scene.texts),
+        *(_path(curve, pen) for curve, pen in scene.strokes()),
+        *map(_text, scene.texts),
         "</svg>\n",
     ]
     return "\n".join(lines)

@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
+from causal_logic import limits
 from causal_logic.formula.notation import escape_latex
-from causal_logic.render.pictures.geometry import Box, Curve, is_straight, pieces
+from causal_logic.render.pictures.geometry import Curve, is_straight, pieces
 from causal_logic.render.pictures.labels import SIZE, Run, Runs
 from causal_logic.render.pictures.scene import Scene, Text
 from causal_logic.render.pictures.styles import Pen
 
 _SCALE = 10 / SIZE  # so that a name is set in 10 points
 _NEEDS = r"\usepackage{amsmath,tikz} \usetikzlibrary{arrows.meta}"
+_WIDEST = 11_000  # TeX's own arithmetic ends at 16,383 points, before scaling
 
 
 def to_tikz(scene: Scene) -> str:
     """A `tikzpicture`, for `\\input`."""
-    lines = []
+    limits.require_within(_WIDEST, _SCALE * max(scene.size.real, scene.size.imag), "points across for TeX")
+    lines = [rf"\useasboundingbox (0,0) rectangle {_point(scene.size)};"]
     for arrow in scene.arrows:
         tip = f"{{Stealth[length={_SCALE * arrow.head_length:.1f}pt]}}"
         lines.append(rf"\draw[{tip * arrow.both_ways}-{tip}, {_pen(arrow.pen)}] {_course(arrow.curve)};")
-    lines += [rf"\draw[{_pen(node.pen)}] {_outline(node.box)};" for node in scene.nodes]
+    lines += [rf"\draw[{_pen(node.pen)}] {_course(node.box.outline())} -- cycle;" for node in scene.nodes]
     lines += map(_text, scene.texts)
     begin = rf"\begin{{tikzpicture}}[x={_SCALE:.4f}pt, y=-{_SCALE:.4f}pt, inner sep=0pt, anchor=base]"
     return "\n".join([f"% Needs {_NEEDS}", begin, *(f"  {line}" for line in lines), "\\end{tikzpicture}\n"])
@@ -26,9 +29,7 @@ def to_tikz(scene: Scene) -> str:
 
 def to_document(scene: Scene) -> str:
     """A whole LaTeX file, whose one page is the size of the picture."""
-    return (
-        f"\\documentclass[border=4pt]{{standalone}}\n{_NEEDS}\n\\begin{{document}}\n{to_tikz(scene)}\\end{{document}}\n"
-    )
+    return f"\\documentclass{{standalone}}\n{_NEEDS}\n\\begin{{document}}\n{to_tikz(scene)}\\end{{document}}\n"
 
 
 def _point(point: complex) -> str:
@@ -52,10 +53,6 @@ def _course(curve: Curve) -> str:
         for p in pieces(curve)
     )
     return _point(curve[0]) + "".join(moves)
-
-
-def _outline(box: Box) -> str:
-    return f"{_course(box.outline())} -- cycle"
 
 
 def _text(text: Text) -> str:

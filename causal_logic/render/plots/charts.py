@@ -6,7 +6,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 from causal_logic.estimation.diagnostics.records import Balance, Diagnostics, Overlap, SimulationSummary
 from causal_logic.formula.expressions import Level
@@ -15,8 +15,11 @@ from causal_logic.render.plots.kinds import Chart, Curves, Histograms, Shifts, S
 from causal_logic.results.base import CurveResult, Result
 from causal_logic.results.bounds import BoundResult, DecideResult
 from causal_logic.results.estimate import CurvePoint, EstimateResult
+from causal_logic.results.marginal import MsmResult
+from causal_logic.results.optimum import OptimumResult
 from causal_logic.results.sensitivity import Point, SensitivityResult
 
+_Points: TypeAlias = Sequence[CurvePoint | Point]
 _Record = TypeVar("_Record", Overlap, Balance)
 _MOST_LINES, _MOST_ROWS = 6, 24  # a caption says when there are more
 
@@ -24,16 +27,21 @@ _MOST_LINES, _MOST_ROWS = 6, 24  # a caption says when there are more
 def charts(result: Result) -> Iterator[Chart]:
     match result:
         case SensitivityResult(curve=[_, _, *_]):
-            tipping = None if result.tipping is None else ("tipping point", result.tipping)
             caption = f"The estimate as hidden confounding grows{_intervals(result.curve, result.level)}"
-            yield from _curve(caption, result.curve, result.null, tipping)
+            marks = {} if result.tipping is None else {result.parameters[0]: result.tipping}
+            yield from _curve(caption, result.curve, null=result.null, mark=("tipping point", marks))
+        case MsmResult(survival=[first, *_] as points):
+            caption = f"The survival curves that the model implies{_intervals(points, result.level)}"
+            yield _lines(caption, points, [*first.at][-1], "survival")
         case EstimateResult(curve=[_, _, *_] as curve):
-            yield from _curve(f"The estimate at each point{_intervals(curve, result.level)}", curve)
+            best = result.best if isinstance(result, OptimumResult) else None
+            caption = f"The estimate at each point{_intervals(curve, result.level)}"
+            yield from _curve(caption, curve, mark=("best", best or {}))
         case BoundResult():
             yield from _bounds({"": result})
         case CurveResult(curve=[BoundResult(), *_]):
-            points = zip(result.at, result.curve, strict=True)
-            yield from _bounds({_label(at): point for at, point in points if isinstance(point, BoundResult)})
+            pairs = zip(result.at, result.curve, strict=True)
+            yield from _bounds({_label(at): point for at, point in pairs if isinstance(point, BoundResult)})
         case DecideResult():
             rows = [
                 Span(f"{decision.label}: {_label({result.parameter: option.treatment})}", (option.lower, option.upper))
@@ -49,7 +57,7 @@ def _label(at: Mapping[str, Level]) -> str:
     return ", ".join(f"{name}={spell_level(value)}" for name, value in at.items())
 
 
-def _intervals(points: Sequence[CurvePoint | Point], level: float) -> str:
+def _intervals(points: _Points, level: float) -> str:
     return f", with pointwise {level * 100:.4g}% intervals" * any(point.ci for point in points)
 
 
@@ -58,25 +66,27 @@ def _cut(count: int, most: int, which: str = "first") -> str:
 
 
 def _curve(
-    caption: str,
-    points: Sequence[CurvePoint | Point],
-    null: float | None = None,
-    marked: tuple[str, float] | None = None,
+    caption: str, points: _Points, mark: tuple[str, Mapping[str, Level]], null: float | None = None
 ) -> Iterator[Chart]:
-    """Along the number that varies most, with a line for each value of the rest. With no such number, in rows."""
+    """Along the number that varies most. With no such number, in rows. `mark` names a point to show on x."""
     values = {name: {point.at[name] for point in points} for name in points[0].at}
     along = [name for name, seen in values.items() if len(seen) > 2 and not any(isinstance(v, str) for v in seen)]
     if not along:
         rows = [Span(_label(p.at), (p.estimate, p.estimate), p.ci) for p in points if p.estimate is not None]
         yield from _spans(caption, "estimate", rows)
     elif any(point.estimate is not None for point in points):
-        x = max(along, key=lambda name: len(values[name]))
-        lines = defaultdict(list)
-        for point in sorted(points, key=lambda point: float(point.at[x])):
-            rest = {name: value for name, value in point.at.items() if name != x}
-            lines[_label(rest)].append(Spot(float(point.at[x]), point.estimate, point.ci))
-        shown = dict(islice(lines.items(), _MOST_LINES))
-        yield Curves(caption + _cut(len(lines), _MOST_LINES), x, "estimate", shown, null, marked)
+        x = max(reversed(along), key=lambda name: len(values[name]))
+        marked = (mark[0], float(mark[1][x])) if x in mark[1] else None
+        yield _lines(caption, points, x, "estimate")._replace(null=null, marked=marked)
+
+
+def _lines(caption: str, points: _Points, x: str, y: str) -> Curves:
+    """A line for each value of what is not on x."""
+    lines = defaultdict(list)
+    for point in sorted(points, key=lambda point: float(point.at[x])):
+        rest = {name: value for name, value in point.at.items() if name != x}
+        lines[_label(rest)].append(Spot(float(point.at[x]), point.estimate, point.ci))
+    return Curves(caption + _cut(len(lines), _MOST_LINES), x, y, dict(islice(lines.items(), _MOST_LINES)))
 
 
 def _bounds(results: Mapping[str, BoundResult]) -> Iterator[Chart]:
@@ -94,11 +104,11 @@ def _spans(caption: str, x: str, rows: Sequence[Span]) -> Iterator[Chart]:
 
 def _diagnostics(diagnostics: Diagnostics) -> Iterator[Chart]:
     yield from map(_overlap, _by_series(diagnostics.overlap))
-    yield from map(_balance, _by_series(diagnostics.balance))
     if weights := diagnostics.weights:
         widest = sorted(weights, key=lambda each: -each.max)[: _MOST_LINES // 2]
         caption = "Weights of those who follow each regime" + _cut(len(weights), len(widest), "widest")
         yield Histograms(caption, "weight", {each.regime: each.histogram for each in widest}, logarithmic=True)
+    yield from map(_balance, _by_series(diagnostics.balance))
     if diagnostics.simulation:
         yield from _natural_course(diagnostics.simulation)
 
