@@ -32,7 +32,7 @@ class SensitivityResult(Result):
     null: float | None  # the value of no effect; None where the estimand is not a contrast
     tipping: float | None  # the parameter at which the estimate equals `null`
     tipping_ci: float | None  # the parameter nearest 0 at which the interval holds it
-    e_value: float | None  # of a ratio
+    e_value: float | None  # where the estimand is a ratio: of the ratio of its two means, at δ = 0
     e_value_ci: float | None
     method: str
     adjusted: tuple[str, ...]
@@ -61,8 +61,8 @@ class SensitivityResult(Result):
         )
         facts = {
             f"the interval holds {number(self.null)} from {''.join(self.parameters)} =": self.tipping_ci,
-            "E-value of the estimate:": self.e_value,
-            "E-value of the interval:": self.e_value_ci,
+            "E-value of the risk ratio:": self.e_value,
+            "E-value of its interval:": self.e_value_ci,
         }
         return (
             Section(f"By {self.method}, adjusting for {braces(self.adjusted)}", (Grid(header, rows),)),

@@ -63,15 +63,15 @@ class SeenValues(Values):
         if why := self._unreadable(name):
             return why
         few = self.levels(name) or 0 < len(self.seen(name) or ()) <= FEW
-        return None if few else "it has many values; `derive` a coarser variable to use it"
+        return None if few else "too many values to stratify by; `derive` a coarser variable"
 
     def _unreadable(self, name: str) -> str | None:
         if gates_of(self.study, name):
-            return "it is not always recorded"
+            return "not always recorded"
         try:
             self.table.coding(name)
         except DataError as error:
-            return f"it cannot be read: {error}"
+            return str(error)
         return None
 
 

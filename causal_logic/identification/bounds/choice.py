@@ -10,6 +10,7 @@ from functools import cached_property
 from causal_logic.identification.bounds.plan import Plan, Subject, make_plan
 from causal_logic.identification.bounds.scales import Scale, cut_scale
 from causal_logic.identification.bounds.values import Values
+from causal_logic.question.text import describe_names
 
 UNITS_PER_ARM = 20  # covariates are given up where they would leave fewer on average
 _UNITS_FOR_INSTRUMENT = 5  # and with fewer than this, even those that an instrument needs
@@ -61,7 +62,7 @@ class Choice:
         for least in (UNITS_PER_ARM, _UNITS_FOR_INSTRUMENT):
             for name in reversed(self.values.study.graph.order):
                 if choice._units_per_arm < least and name in choice.plan.strata and name not in self.subject.variables:
-                    trial = choice.without([name], "its strata are too thin").usable()
+                    trial = choice.without([name], "the strata would be too thin").usable()
                     if trial.plan.instruments == choice.plan.instruments or least == _UNITS_FOR_INSTRUMENT:
                         choice = trial
         return choice
@@ -77,9 +78,9 @@ class Choice:
         return self.values.units / (strata * arms) if strata > _STRATA else math.inf
 
     def notes(self) -> Iterable[str]:
-        for name, reason in self.hidden.items():
-            if reason:
-                yield f"{name} could narrow the bounds, but is left out because {reason}"
+        for reason in filter(None, dict.fromkeys(self.hidden.values())):
+            names = describe_names(name for name, own in self.hidden.items() if own == reason)
+            yield f"the bounds do without {names}, which could narrow them: {reason}"
         for name in self.plan.instruments:
             if name in self.scales and name not in self.subject.variables:
                 yield f"the instrument {name} is cut at {', '.join(f'{cut.at:.6g}' for cut in self.scales[name].cuts)}"

@@ -26,8 +26,10 @@ Codes = NDArray[np.int16]
 
 
 def too_large(plan: Plan, limit: int) -> LimitError:
+    names = (*plan.instruments, *plan.inputs)
+    shown = ", ".join(names[:8]) + f" and {len(names) - 8:,} more" * (len(names) > 8)
     return LimitError(
-        f"the linear program for {', '.join((*plan.instruments, *plan.inputs))} is too large: the limit is {limit:,} "
+        f"the linear program for {shown} is too large: the limit is {limit:,} "
         "response types. Merge levels, name fewer instruments and covariates with `adjusting`, or raise `with limit=`"
     )
 

@@ -52,7 +52,7 @@ def nearest(program: Program, cells: Array, units: Array) -> tuple[Array, float,
     mixture = _fitted(matrix, seen, np.ones(len(seen)))
     distance, binding = 0.0, 0
     for _ in range(3 if np.abs(matrix @ mixture - seen).max() > TINY else 0):
-        weights = np.sqrt(sizes / np.maximum((seen + 2 * matrix @ mixture) / 3, 0.25 / sizes))
+        weights = np.sqrt(sizes / ((seen + 2 * matrix @ mixture) / 3 + 1 / sizes))  # a unit more guards thin cells
         mixture = _fitted(matrix, seen, weights)
         mixture /= mixture.sum()
         distance = float(np.sum((weights * (matrix @ mixture - seen)) ** 2))

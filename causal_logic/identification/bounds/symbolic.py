@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from itertools import combinations
@@ -66,8 +67,7 @@ def _mean(program: Program, strata: list[tuple[Bindings, Array]], given: Binding
     Where the costs differ between arms, each arm is bounded alone. That loses nothing if all that have room to move
     differ only by what is observed.
     """
-    others = [variable for variable in program.plan.strata if variable not in program.plan.named]
-    symbols = [Symbol(_letter(variable, others), variable) for variable in others]
+    symbols = list(_symbols([variable for variable in program.plan.strata if variable not in program.plan.named]))
     summed = tuple(Binding(symbol.variable, symbol) for symbol in symbols)
     arms = [_bindings(program, point) for point in program.points(program.plan.instruments)]
     sides: tuple[list[Expr], list[Expr]] = [], []
@@ -84,9 +84,11 @@ def _mean(program: Program, strata: list[tuple[Bindings, Array]], given: Binding
     return Ends(lower, upper, all(costs.min() >= 0 for _, costs in strata)), exact
 
 
-def _letter(variable: str, variables: list[str]) -> str:
-    earlier = variables[: variables.index(variable)]
-    return variable.lower() + "′" * sum(other.lower() == variable.lower() for other in earlier)
+def _symbols(variables: list[str]) -> Iterator[Symbol]:
+    used = Counter[str]()
+    for variable in variables:
+        yield Symbol(variable.lower() + "′" * used[variable.lower()], variable)
+        used[variable.lower()] += 1
 
 
 def _move_together(program: Program, costs: Array) -> bool:

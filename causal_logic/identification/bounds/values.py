@@ -35,5 +35,5 @@ class Values:
     def unfit(self, name: str, *, stratum: bool) -> str | None:
         """Why an instrument, mediator or covariate cannot serve, if it cannot. A formula sums over any stratum."""
         if gates_of(self.study, name):
-            return "it is not always recorded"
-        return None if stratum or self.levels(name) else "its levels are not declared"
+            return "not always recorded"
+        return None if stratum or self.levels(name) else "no levels are declared"

@@ -112,3 +112,10 @@ def test_monotone_is_tested():
 
 def test_holm():
     assert holm([0.04, 0.01, 0.03, 0.9]) == pytest.approx([0.09, 0.04, 0.09, 0.9])
+
+
+def test_many_thin_strata_do_not_add_up_to_a_rejection():
+    model = cl.parse("Z -> A -> Y; A <-> Y; L -> {Z, A, Y}; categorical L; assume monotone Z -> A; data count n")
+    random, cells = np.random.default_rng(0), dict(zip("LZAY", np.indices((20, 2, 2, 2)).reshape(4, -1), strict=True))
+    tables = (cells | {"n": random.multinomial(400, np.full(160, 1 / 160))} for _ in range(25))
+    assert sum(model.query("falsify", table).rejected for table in tables) <= 3

@@ -116,7 +116,7 @@ def test_a_continuous_instrument_is_cut_and_a_continuous_covariate_left_out():
     data = {"Z": z, "A": a, "L": covariate, "Y": 0.3 * a + 0.35 * (u > 0) + 0.35 * (covariate > 0)}
     result = bound(IV + "L -> Y; bounded Y in 0..1", data)
     assert result.lower > 0.2 and result.ci[0] < 0.3 < result.ci[1] < 0.4 and not result.sharp
-    assert "L could narrow" in result.warnings[0] and "Z is cut" in result.warnings[1]
+    assert "without L" in result.warnings[0] and "Z is cut" in result.warnings[1]
     assert bound(IV + "L -> {Z, Y}; bounded Y in 0..1", data).instruments == ()
 
 
