@@ -74,11 +74,11 @@ class Bits:
 
     @cached_property
     def pedigrees(self) -> dict[str, tuple[int, int, int]]:
-        """By name: a node's bit, its lineage, and one line of descent, by the parents with most ancestors."""
+        """By name: a node's bit, its lineage, and one line of descent to it from its first ancestor."""
         lines: list[int] = []
-        sizes = [mask.bit_count() for mask in self.lineage]
+        ranks = [((mask & -mask).bit_length(), v) for v, mask in enumerate(self.lineage)]
         for v, parents in enumerate(self.parent_lists):
-            lines.append(1 << v | (lines[max(parents, key=sizes.__getitem__)] if parents else 0))
+            lines.append(1 << v | (lines[min(parents, key=ranks.__getitem__)] if parents else 0))
         return {name: (1 << v, self.lineage[v], lines[v]) for v, name in enumerate(self.names)}
 
     @cached_property

@@ -33,8 +33,8 @@ def relevant(bits: Bits, x: int, given: int, cut: int = 0, until: int = 0, withi
     while grown and not found & until:
         rim = grown | step(bits.spouses, grown & confounded) if grown & confounded else grown
         grown, rest = 0, waiting
-        while rest:
-            z = rest.bit_length() - 1
+        while rest and not found & until:
+            z = (rest & until or rest).bit_length() - 1
             rest ^= (bit := 1 << z)
             if (block := lineage[z]) & rim:
                 if block & stop != bit:

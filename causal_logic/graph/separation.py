@@ -27,20 +27,21 @@ def d_separated(graph: Graph, x: Names, y: Names, given: Names = ()) -> bool:
     try:
         left, above_x, line_x = pedigrees[x]
         right, above_y, line_y = pedigrees[y]
+        above_either = above_x | above_y
         for name in (given,) if isinstance(given, str) else given:
             bit, above, _ = pedigrees[name]
             held |= bit
-            shadow |= above
+            if bit & above_either:
+                shadow |= above
             lineages.append(above)
     except KeyError as error:
         raise unknown_name(error.args[0], bits.names) from None
     if held & (left | right) or left == right:
         raise named_twice(x if held & left else y)
     if common := above_x & above_y:
-        # An open fork: at an ancestor of nothing given, or where two lines of descent meet with nothing given on them.
-        if common & ~shadow or (
-            (fork := line_x & line_y) and not held & (line_x ^ line_y | 1 << fork.bit_length() - 1)
-        ):
+        # An open fork: at an ancestor that no given node shadows, or where two lines of descent meet unblocked.
+        meeting = (line_x & line_y).bit_length()
+        if common & ~shadow or (meeting and not held & (line_x ^ line_y | 1 << meeting - 1)):
             return False
     else:
         side = 0  # the ancestor sets that overlap x's: no open path leaves them but by a bidirected edge
