@@ -71,6 +71,8 @@ class Quantity(Node[Array]):
 
     def __sub__(self, other: Quantity | float) -> Quantity:
         other = _lifted(other)
+        if isinstance(self, Constant) and isinstance(other, Constant):
+            return constant(self.number - other.number)
         return self if other is ZERO else operation("-", self, other)
 
     def __mul__(self, other: Quantity | float) -> Quantity:

@@ -112,6 +112,11 @@ class Reader:
         free = self.once(("at risk", name), lambda: Rows(lambda part: part.table.at_risk(name)))
         return free * multiply(complement(self.data(Var(rival))) for rival in self.rivals(name))
 
+    def event_free(self, history: Sequence[str]) -> Quantity:
+        """1 where none of the events in a history has happened."""
+        latest = {split_time(name)[0]: name for name in history if name in self.table.study.events}
+        return multiply(complement(self.data(Var(name))) for name in latest.values())
+
     def rivals(self, name: str) -> list[str]:
         """Of an event, the others of the same time that are settled first."""
         study, time = self.table.study, split_time(name)[1]

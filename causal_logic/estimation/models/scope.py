@@ -86,8 +86,11 @@ class Scope(Reader):
     def model(self, variable: str, given: Sequence[str], response: Expr | None = None) -> AnyModel:
         """The mean of a variable, or of a `response` that is a function of it: by its line, else by main effects."""
         response = response or Var(variable)
-        link = self.choices.link or ("logit" if self.is_binary(response) else "identity")
-        return self._pool(variable, given, (response,), link, separable=response != Var(variable))[variable]
+        separable = self.data(response).fitted  # a trial value of a quantile may lie far out
+        return self._pool(variable, given, (response,), self.link_for(response), separable=separable)[variable]
+
+    def link_for(self, outcome: Expr) -> Link:
+        return self.choices.link or ("logit" if self.is_binary(outcome) else "identity")
 
     def law(self, variable: str, given: Sequence[str], *, separable: bool = True) -> Law:
         """The distribution of a variable. With `separable` a chance may be 0 or 1, so check positivity."""
@@ -121,7 +124,8 @@ class Scope(Reader):
 
         def fit() -> dict[str, AnyModel]:
             if line is None:
-                members = [member(variable, main_effects(self._varying(given, self.previous(variable))))]
+                alone = member(variable, main_effects(self._varying(given, self.previous(variable))))
+                members = [alone._replace(among=alone.among * self.event_free(given))]
             else:
                 members = [member(name, other.terms) for name, other in self.lines.items() if other.pool == line.pool]
             return self.fit(f"the model of {line.pool if line else variable}", members, link, separable=separable)

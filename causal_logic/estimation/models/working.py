@@ -19,7 +19,7 @@ from causal_logic.estimation.equations.regression import Regression, Sample
 from causal_logic.estimation.equations.run import Run
 from causal_logic.estimation.tables.table import stratum_name
 from causal_logic.formula.arrays import Array, level_at
-from causal_logic.formula.expressions import Expr, Var, substitute, variables
+from causal_logic.formula.expressions import Expr, Op, Var, substitute, variables
 
 Setting: TypeAlias = Mapping[str, Expr]  # values put in place of variables, as expressions in the observed ones
 Fitter = TypeVar("Fitter", Regression, Cells, Learned)
@@ -27,6 +27,19 @@ Fitter = TypeVar("Fitter", Regression, Cells, Learned)
 
 def under(expression: Expr, setting: Setting) -> Expr:
     return substitute(expression, {Var(name): value for name, value in setting.items()}) if setting else expression
+
+
+def is_affine(expression: Expr, name: str) -> bool:
+    """Whether an expression only shifts and scales one variable."""
+    if not isinstance(expression, Op):
+        return expression == Var(name)
+    reading = [part for part in expression.args if name in variables(part)]
+    if expression.name == "if":
+        return reading == list(expression.args[1:]) and all(is_affine(part, name) for part in reading)
+    once = len(reading) == 1 and (
+        expression.name == "*" or (expression.name == "/" and reading[0] is expression.args[0])
+    )
+    return (once or expression.name in ("+", "-", "neg")) and all(is_affine(part, name) for part in reading)
 
 
 @dataclass(frozen=True, eq=False)

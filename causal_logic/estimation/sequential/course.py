@@ -61,12 +61,12 @@ class Visit:
 
     @cached_property
     def reads_natural(self) -> bool:
-        return bool(self.rule.natural_inputs) or self.treatment in variables(self.condition)
+        return self.treatment in (*self.rule.natural_inputs, *variables(self.condition))
 
     @cached_property
     def value(self) -> Expr:
-        natural: dict[Expr, Expr] = {Natural(self.treatment): Var(self.treatment)}
-        return substitute(self.rule.value, natural) if self.rule.natural_inputs else self.rule.value
+        natural: dict[Expr, Expr] = {Natural(name): Var(name) for name in self.rule.natural_inputs}
+        return substitute(self.rule.value, natural) if natural else self.rule.value
 
     @cached_property
     def branches(self) -> list[Branch]:
@@ -152,8 +152,8 @@ class Course:
 
     def _ended(self, treatment: str, history: tuple[str, ...]) -> Quantity:
         absorbed = self.absorbed(history)
-        going = self.scope.at_risk(treatment) * complement(self.scope.data(Var(absorbed)) if absorbed else ZERO)
-        return complement(going)
+        going = self.scope.at_risk(treatment) * self.scope.event_free(history)
+        return complement(going * complement(self.scope.data(Var(absorbed)) if absorbed else ZERO))
 
     def _staying(self, *names: str) -> Quantity:
         """One over the chance of still being followed, from the last step up to these variables."""

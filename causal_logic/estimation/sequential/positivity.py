@@ -14,7 +14,7 @@ from causal_logic.estimation.equations.reductions import Guard
 from causal_logic.estimation.equations.run import Run
 from causal_logic.estimation.models.laws import Law
 from causal_logic.estimation.models.scope import Scope
-from causal_logic.estimation.models.working import Parametric
+from causal_logic.estimation.models.working import Flexible, Parametric
 from causal_logic.estimation.tables.table import stratum_name
 from causal_logic.formula.arrays import Array, level_at
 from causal_logic.formula.expressions import Expr, Level, Var, variables
@@ -58,6 +58,9 @@ def require_chance(scope: Scope, law: Law, value: Expr, reached: Quantity) -> No
             columns = [] if fit.centred.runaway is None else model.fit.involved(fit.centred.runaway, fit.frame)
             names = variables(*(model.columns[j] for j in columns))
         level = level_at(part.table.evaluate(value), row)
+        if isinstance(model, Flexible):
+            fact = f"the learner gives {treatment}={spell_level(level or 0)} no chance at {part.table.row_name(row)}"
+            return Unsupported(fact, "but the question needs that; use a learner whose chances are smoother")
         return Unsupported(_nobody(treatment, level, part.table.stratum(names, row)))
 
     scope.require(Guard(Rows(impossible, chance, reached, model.fit), explain, needed, [model.fit]))

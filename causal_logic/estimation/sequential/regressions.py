@@ -6,22 +6,20 @@ follow-up has a single outcome model.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from collections.abc import Sequence as List
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from causal_logic.estimation.equations.nodes import ONE, ZERO, Quantity, add, complement, operation, quotient
-from causal_logic.estimation.equations.regression import Link
+from causal_logic.estimation.equations.reductions import Total
 from causal_logic.estimation.equations.roots import root
 from causal_logic.estimation.models.working import AnyModel, Saturated, Setting, under
 from causal_logic.estimation.sequential.course import Course, Visit
+from causal_logic.estimation.sequential.predictors import by_history, of_outcome
 from causal_logic.estimation.sequential.weights import Weights
 from causal_logic.formula.expressions import Const, Expr, Op, Var, variables
-from causal_logic.formula.names import split_time
 from causal_logic.formula.tree import ONE as ALWAYS
 from causal_logic.formula.tree import product
-from causal_logic.question.text import describe
 
 MOST_BRANCHES = 128  # of the random rules in one stage
 
@@ -43,11 +41,6 @@ class Fitted(NamedTuple):
     observed: Quantity  # its prediction at the observed treatments
     assigned: list[Quantity]  # and in each branch
     value: Quantity  # this stage's pseudo-outcome
-
-
-class Predictor(NamedTuple):
-    predict: Callable[[Setting], Quantity]
-    models: List[AnyModel]
 
 
 def stages_of(course: Course) -> list[Stage]:
@@ -78,7 +71,7 @@ def iterate(
     weights: Weights | None = None,
     *,
     targeted: bool = False,
-    first_moment: List[Fitted] = (),
+    first_moment: Sequence[Fitted] = (),
 ) -> list[Fitted]:
     """The regressions of `outcome` times the conditions, first stage first.
 
@@ -88,7 +81,7 @@ def iterate(
     course.require_current_naturals()
     scope, stages, fits = course.scope, stages_of(course), list[Fitted]()
     final = product([course.condition, outcome] if outcome != Const(1) else [course.condition])
-    link: Link = scope.choices.link or ("logit" if scope.is_binary(final) else "identity")
+    link = scope.link_for(final)
     later, reads, conditions = scope.data(final), set(variables(final)), ONE
     for number, stage in reversed(list(enumerate(stages))):
         visit, response, offsets = course.visits[stage.start], later, [ZERO] * (len(stage.branches) + 1)
@@ -96,8 +89,10 @@ def iterate(
             mean = first_moment[number]
             offsets = [each * each for each in (mean.observed, *mean.assigned)]
             response = later - 2 * mean.observed * mean.response + offsets[0]
-        is_plain = not fits and not first_moment
-        predictor = (is_plain and _by_line(course, final)) or _by_default(course, stage, response, reads, link, final)
+        if fits or first_moment:
+            predictor = by_history(course, stage.stop, response, reads, link)
+        else:
+            predictor = of_outcome(course, final)
         settings = [{}, *(setting for _, setting in stage.branches)]
         predictions = [predictor.predict(setting) + offset for setting, offset in zip(settings, offsets, strict=True)]
         _require_support(course, stage, predictor.models, weights)
@@ -115,7 +110,7 @@ def iterate(
     return fits[::-1]
 
 
-def _inputs(course: Course, stage: Stage, models: List[AnyModel]) -> set[str]:
+def _inputs(course: Course, stage: Stage, models: Sequence[AnyModel]) -> set[str]:
     """The variables on which a stage's pseudo-outcome depends."""
     visit = course.visits[stage.start]
     names = {name for model in models for name in model.variables}.difference(stage.branches[0][1])
@@ -124,66 +119,7 @@ def _inputs(course: Course, stage: Stage, models: List[AnyModel]) -> set[str]:
     return names
 
 
-def _by_default(
-    course: Course, stage: Stage, response: Quantity, reads: set[str], link: Link, final: Expr
-) -> Predictor:
-    """Main effects of the stage's history, among those who are still in play after it."""
-    scope, visits = course.scope, course.visits
-    last, is_final = visits[stage.stop - 1], stage.stop == len(visits)
-    if not response.per_row:
-        return Predictor(lambda setting: response, [])
-    lost = {visit.treatment for visit in visits if visit.loses}
-    given = [name for name in course.needed(reads, (*last.history, last.treatment)) if name not in lost]
-    if absorbed := course.absorbed(last.history):
-        given = [name for name in given if split_time(name)[0] != split_time(absorbed)[0]]
-    among = (course.present if is_final else visits[stage.stop].present) * complement(last.ended)
-    names = variables(course.route.outcome)
-    name = f"the model of {describe(course.route.outcome)}" + ("" if is_final else f" after {last.treatment}")
-    separable = not is_final or final != course.route.outcome
-    model = scope.regress(name, response, given, among, link, like=names[0] if names else "", separable=separable)
-    return Predictor(model.predict, [model])
-
-
-def _by_line(course: Course, final: Expr) -> Predictor | None:
-    """The last stage's regression by the `model` line of the outcome, if it has one."""
-    scope, names = course.scope, variables(final)
-    if len(names) != 1 or names[0] not in scope.lines or names[0] in course.history:
-        return None
-    name, kind = names[0], scope.table.coding(names[0]).kind
-    if kind == "categorical":
-        law = scope.law(name, (), separable=False)
-        return Predictor(lambda setting: law.expect(final, setting), [law.model])
-    if kind == "numeric":
-        model = scope.model(name, (), final)
-        return Predictor(model.predict, [model])
-    no, yes = (scope.data(under(final, {name: Const(level)})) for level in (0, 1))
-    risk = _risk(course, name)
-    return Predictor(lambda setting: no + (yes - no) * risk.predict(setting), risk.models)
-
-
-def _risk(course: Course, name: str) -> Predictor:
-    """The chance that a binary variable is 1. For an absorbing one it builds up over the times after the last step."""
-    scope, study, series = course.scope, course.study, split_time(name)[0]
-    pending = [name]
-    if name in study.absorbing:
-        causes = study.graph.ancestors([name, *scope.rivals(name)]).difference(course.history)
-        kin = (x for x in study.graph.order if x in causes and (x in study.events or split_time(x)[0] == series))
-        last = study.graph.ancestors(course.visits[-1].treatment)
-        pending = [other for other in kin if other not in last]
-    models = [scope.model(other, course.history) for other in pending]
-
-    def predict(setting: Setting) -> Quantity:
-        risk, free = ZERO, ONE
-        for other, model in zip(pending, models, strict=True):
-            hazard = scope.once((model, *setting.items()), lambda model=model: model.predict(setting))  # type: ignore[misc]
-            risk += free * hazard if split_time(other)[0] == series else ZERO
-            free *= complement(hazard)
-        return risk
-
-    return Predictor(predict, models)
-
-
-def _require_support(course: Course, stage: Stage, models: List[AnyModel], weights: Weights | None) -> None:
+def _require_support(course: Course, stage: Stage, models: Sequence[AnyModel], weights: Weights | None) -> None:
     scope, visit = course.scope, course.visits[stage.start]
     for model in models:
         reached = visit.open * scope.data(visit.condition) * scope.base
@@ -195,10 +131,11 @@ def _require_support(course: Course, stage: Stage, models: List[AnyModel], weigh
 
 def _tilted(predictions: list[Quantity], response: Quantity, weight: Quantity, *, logistic: bool) -> list[Quantity]:
     """The predictions moved by one number, on the logit or the plain scale, to fit the weighted responses."""
+    if not logistic:
+        shift = quotient(Total(weight * (response - predictions[0])), Total(weight))
+        return [prediction + shift for prediction in predictions]
 
     def tilt(prediction: Quantity, shift: Quantity) -> Quantity:
-        if not logistic:
-            return prediction + shift
         raised = prediction * operation("exp", shift)
         return quotient(raised, raised + complement(prediction))
 
@@ -206,7 +143,7 @@ def _tilted(predictions: list[Quantity], response: Quantity, weight: Quantity, *
     return [tilt(prediction, shift) for prediction in predictions]
 
 
-def augmented(fits: List[Fitted], weights: Weights) -> Quantity:
+def augmented(fits: Sequence[Fitted], weights: Weights) -> Quantity:
     """The doubly robust pseudo-outcome: the first stage's prediction plus each stage's weighted residual."""
     visits = weights.course.visits
     residuals = (

@@ -182,7 +182,9 @@ class Averaged(Quantity):
     def pull(self, run: Run, adjoint: Array) -> Iterator[tuple[AnyNode, Array]]:
         world, inner, copies = run[self.simulation]
         draws, shares = self.draws(run), (adjoint / copies)[world.origins]
-        surprise = shares * (draws - draws.mean())
+        others = (copies - 1)[world.origins]  # the other copies of the row say what to expect, with no bias
+        expected = np.where(others, (np.bincount(world.origins, draws)[world.origins] - draws) / others, draws.mean())
+        surprise = shares * (draws - expected)
         seeds: dict[AnyNode, Array] = {}
         for move in self.simulation.moves:
             for parameter, score in _scores(move, world, inner) if move.parameters else ():

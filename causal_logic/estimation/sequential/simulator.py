@@ -9,7 +9,7 @@ from causal_logic.errors import SourceError
 from causal_logic.estimation.equations.nodes import ONE, Quantity
 from causal_logic.estimation.models.terms import term_variables
 from causal_logic.estimation.models.working import under
-from causal_logic.estimation.sequential.course import Course, truth
+from causal_logic.estimation.sequential.course import Course, Unsuited, truth
 from causal_logic.estimation.sequential.simulation import NATURAL, Averaged, Move, Simulation
 from causal_logic.formula.expressions import Const, Expr, Op, Var, variables
 from causal_logic.formula.tree import product
@@ -20,6 +20,8 @@ class Simulator:
 
     def __init__(self, course: Course, *, natural: bool = False) -> None:
         self.course, self.scope = course, course.scope
+        if self.scope.choices.link:
+            raise Unsuited("montecarlo has no `link`: it draws a level by its chance, and a number from a normal law")
         self.totals: dict[Quantity, Averaged] = {}
         self._naturals = {visit.treatment: Var(visit.treatment + NATURAL) for visit in course.visits}
         self._condition = self.scope.data(under(product(map(truth, course.route.conditions)), self._naturals))

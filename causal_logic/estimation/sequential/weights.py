@@ -10,10 +10,10 @@ from causal_logic.estimation.equations.nodes import ONE, ZERO, Quantity, add, co
 from causal_logic.estimation.equations.reductions import Percentile, Tally
 from causal_logic.estimation.models.laws import Law
 from causal_logic.estimation.models.scope import Scope
-from causal_logic.estimation.models.working import under
+from causal_logic.estimation.models.working import is_affine, under
 from causal_logic.estimation.sequential.course import Course, Unsuited, Visit
 from causal_logic.estimation.sequential.positivity import require_chance
-from causal_logic.formula.expressions import Const, Draw, Expr, Op, Var, variables
+from causal_logic.formula.expressions import Const, Draw, Expr, Op, Var
 from causal_logic.formula.tree import Density
 from causal_logic.identification.routes import Step
 
@@ -72,7 +72,7 @@ def _assigned_chance(scope: Scope, visit: Visit, law: Law) -> Quantity:
         return gives(observed)
     if law.levels and not is_normal:
         return add(gives(Const(level)) * chance for level, chance in zip(law.levels, law.chances(), strict=True))
-    if law.levels or not (visit.rule.natural_inputs and _is_affine(visit.value, visit.treatment)):
+    if law.levels or not (visit.treatment in visit.rule.natural_inputs and is_affine(visit.value, visit.treatment)):
         kind = "few values" if law.levels else "a density"
         message = (
             f"{visit.treatment} has {kind} in the data, so almost no unit gets the very value that the rule assigns"
@@ -83,17 +83,6 @@ def _assigned_chance(scope: Scope, visit: Visit, law: Law) -> Quantity:
     natural = Op("/", (Op("-", (observed, at_zero)), slope))
     condition = scope.data(under(visit.condition, {visit.treatment: natural}))
     return quotient(law.chance(natural) * condition, scope.data(Op("abs", (slope,))))
-
-
-def _is_affine(rule: Expr, treatment: str) -> bool:
-    """Whether the rule only shifts and scales the natural value."""
-    if not isinstance(rule, Op):
-        return rule == Var(treatment)
-    reading = [part for part in rule.args if treatment in variables(part)]
-    if rule.name == "if":
-        return reading == list(rule.args[1:]) and all(_is_affine(part, treatment) for part in reading)
-    once = len(reading) == 1 and (rule.name == "*" or (rule.name == "/" and reading[0] is rule.args[0]))
-    return (once or rule.name in ("+", "-", "neg")) and all(_is_affine(part, treatment) for part in reading)
 
 
 def truncated(scope: Scope, weight: Quantity) -> Quantity:
