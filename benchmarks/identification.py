@@ -104,7 +104,12 @@ def first_query(text, query):
 
 
 def verbs(folder):
-    queries = ("identify E[Y(A[..]=1)]", "identify E[Y(start)] using ipw", "swig start", "check Y(start) _||_ A[0] | L[0]")
+    queries = (
+        "identify E[Y(A[..]=1)]",
+        "identify E[Y(start)] using ipw",
+        "swig start",
+        "check Y(start) _||_ A[0] | L[0]",
+    )
     for count, past in ((6, "..k-1"), (60, "..k-1"), (1000, "k-1")):
         text, kind = visits(count, past) + "H -> {L[k], Y}; latent H\n", "full history" if count < 1000 else "one lag"
         (path := folder / f"visits{count}.cg").write_text(text)

@@ -14,10 +14,12 @@ from causal_logic.estimation.equations.nodes import ONE, Quantity
 from causal_logic.estimation.methods import estimator
 from causal_logic.estimation.models.scope import Scope
 from causal_logic.formula.arrays import numbers
-from causal_logic.formula.expressions import Expr, Level, Op, Var, rewrite
+from causal_logic.formula.expressions import Const, Expr, Level, Op, Var, rewrite
 from causal_logic.identification.confounding import Adjusted, correction
 from causal_logic.question.estimands import Summary
 from causal_logic.question.text import describe
+
+_STEPS = 30  # of the search for a root
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,8 @@ class Corrected:
             return plain
         conditions = self.adjusted.route(term).conditions
         among = scope.data(Op("and", conditions)) if conditions else ONE
-        return plain - scope.mean(scope.data(correction(rule, delta, self._text_levels())), among)
+        factor, shape = _factored(delta)
+        return plain - scope.mean(scope.data(correction(rule, shape, self._text_levels())), among) * factor
 
     def value(self, quantity: Quantity) -> float:
         self.scope.run.lighten()
@@ -65,6 +68,20 @@ class Corrected:
         return table.study.levels.get(name, coding.levels) if coding.is_text else ()
 
 
+def _factored(delta: Expr) -> tuple[float, Expr]:
+    """δ as a number times the rest, so that the points of a curve share one pass over the table."""
+    match delta:
+        case Const(int() | float() as value):
+            return value, Const(1)
+        case Op("*", args):
+            factors, shapes = zip(*map(_factored, args), strict=True)
+            return math.prod(factors), Op("*", shapes)
+        case Op("/", (top, bottom)):
+            factor, shape = _factored(top)
+            return factor, Op("/", (shape, bottom))
+    return 1, delta
+
+
 def null_of(terms: Expr) -> float | None:
     """The value of a contrast when all its terms are equal; None where that depends on the value that they share."""
     values = np.ravel(numbers(terms, lambda _: np.array([0.25, 0.625])))
@@ -86,9 +103,6 @@ def tipping_point(gap: Callable[[float], float], starts: Iterable[float]) -> flo
                 break
             place, left = place + step, gap(place + step)
     return None
-
-
-_STEPS = 30
 
 
 def first_reach(places: Sequence[float], intervals: Sequence[Interval], null: float) -> float | None:

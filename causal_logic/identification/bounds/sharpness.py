@@ -37,7 +37,8 @@ def doubts(study: Study, subject: Subject, plan: Plan, scales: Mapping[str, Scal
     for variable in plan.variables:
         if readers := _unentitled(graph, bits, plan, variable):
             yield f"the program lets {', '.join(readers)} depend on {variable}, which the graph does not"
-    if plan.instruments and (coarse := [name for name, scale in scales.items() if scale.kind != "exact"]):
+    coarse = [name for name, scale in scales.items() if scale.kind != "exact"]
+    if (plan.instruments and coarse) or sum(scale.kind == "ends" for scale in scales.values()) > 1:
         yield f"the program sees only part of the distribution of {', '.join(coarse)}"
     for rule in study.assumptions:
         if rule.kind != "monotone" or (rule.cause, rule.effect) not in plan.monotone:

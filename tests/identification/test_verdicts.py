@@ -1,0 +1,102 @@
+"""Questions with a known verdict. Each formula is held to the true value in an exact model."""
+
+import pytest
+
+import causal_logic as cl
+from causal_logic.testing import exact_model
+
+BOW = "A -> Y; A <-> Y; "
+NAPKIN = "W -> Z -> A -> Y; A <-> W <-> Y; "
+VISITS = "time k in 0..2; A[k-1] -> L[k] -> A[k]; {L[k], A[k]} -> D[k]; "
+
+IDENTIFIED = [
+    ("L -> {A, Y}; A -> Y", "E[Y(A=1) | L > 0]", "backdoor"),
+    ("L -> {A, Y}; A -> Y", "E[(Y(A=1) - Y(A=0)) * L]", "backdoor"),
+    ("L -> {A, Y}; A -> Y", "E[A(A=1) * Y(A=1)]", "backdoor"),
+    ("L -> {A, Y}; A -> Y", "P(Y(A=1) = 1, Y(A=1) = 0)", "backdoor"),
+    ("W -> {A, M1, Y}; A -> {M1, M2} -> Y; A <-> Y", "E[Y(A=1)]", "frontdoor"),
+    ("W -> {A, M, Y}; A -> {M, Y}; M -> Y", "E[Y(A=1, M=M(A=0)) | W=1]", "gformula"),
+    (NAPKIN, "E[Y(A=1)]", "general"),
+    (NAPKIN + "binary A", "E[Y(A=1) | A=0]", "general"),
+    (NAPKIN + "binary A; regime g: A = 1 - natural(A)", "E[Y(g)]", "general"),
+    (BOW, "E[Y(A=1) | A=1]", "backdoor"),
+    (BOW + "variable W", "P(Y(A=1) = 1, A = 1 | W = 0)", "general"),
+    (BOW, "E[Y(A=1) - Y(A=1)]", "general"),
+    (BOW + "binary Y", "P(Y(A=1) = 1) + P(Y(A=1) = 0)", "general"),
+    (BOW + "binary A; regime g: A = max(natural(A), 0)", "E[Y(g)]", "general"),
+    (BOW + "levels A in {0, 1, 2}", "E[Y(A=2) | A > 1]", "backdoor"),
+    ("A -> M -> Y; A <-> M", "E[Y(A=1, M=M(A=0)) - Y(A=0)]", "general"),
+    ("W -> Q; W <-> Q; L -> Y; regime g: W = 0, L = W != 0 and Q != 0", "E[Y(g)]", "backdoor"),
+    ("time k in 0..1; A[k] -> Y; A[1] <-> Y; absorbing A[k]", "E[Y(A[..]=1)]", "backdoor"),
+    ("A -> Y; binary A, Y; assume monotone A -> Y", "P(Y(A=1) = 1, Y(A=0) = 0)", "general"),
+    ("A -> Y; binary A, Y; assume monotone A -> Y", "P(Y(A=0) = 0 | A = 1, Y = 1)", "general"),
+    (BOW + "W -> {Z, Y}; Z -> A; assume constant A -> Y", "E[Y(A=1)]", "iv"),
+    ("L -> {A, Y}; A -> Y; {A, Y} -> R; missing L when R", "E[Y(A=1)]", "backdoor"),
+    ("L -> {A, Y, S}; A -> Y; selected S", "E[Y(A=1) | L=1]", "backdoor"),
+    (VISITS + "event D[k]", "P(D[2](A[..]=1) = 1)", "gformula"),
+    (VISITS + "event D[k]; regime g: A[k] = A[k-1] + L[k] > 1", "P(D[2](g) = 0 | L[0]=1)", "gformula"),
+]
+
+REFUSED = [
+    (BOW, "E[Y(A=1)] / E[Y(A=0)]", "not identified", "hedge"),
+    (BOW + "binary A", "E[Y(A=1) | A=0]", "not identified", "hedge"),
+    (BOW + "binary A; regime g: A ~ bernoulli(0.4)", "E[Y(g) | A=0]", "not identified", "hedge"),
+    (BOW + "Z -> A; assume monotone Z -> A", "E[Y(A=1) - Y(A=0)]", "not identified", "hedge"),
+    (NAPKIN, "E[Y(A=1) | A=0]", "not identified", "district"),
+    ("A -> Y", "P(Y(A=1) = 1 | Y(A=0) = 0)", "not identified", "recanting witness"),
+    ("A -> {M, Y}; M -> Y; M <-> Y", "E[Y(A=1, M=M(A=0))]", "not identified", "district"),
+    ("A -> Y; latent Y", "E[Y(A=1)]", "not identified", "latent"),
+    (BOW + "assume constant A -> Y", "E[Y(A=1) - Y(A=0)]", "undecided", "hedge"),
+    (BOW + "variable V", "E[Y(A=1) | V=1] - E[Y(A=1) | V=0]", "undecided", "hedge"),
+    ("A -> Y -> C; missing Y when C", "E[Y(A=1)]", "undecided", "missing data"),
+    ("A -> Y -> S; selected S", "E[Y(A=1)]", "undecided", "selection"),
+    ("A -> Y; data where Y > 0", "E[Y(A=1)]", "undecided", "selection"),
+    ("A -> Y; A <-> M <-> Y; data where M = 1", "E[Y(A=1)]", "undecided", "hedge"),
+]
+
+
+@pytest.mark.parametrize(("source", "estimand", "method"), IDENTIFIED)
+def test_identified(source, estimand, method):
+    model = exact_model(source, seed=3)
+    result = model.query(f"estimate {estimand} using plugin with se=none")
+    assert result.estimate == pytest.approx(model.truth(estimand), abs=1e-9)
+    assert model.model.query(f"identify {estimand}").method == method
+
+
+@pytest.mark.parametrize(("source", "estimand", "status", "kind"), REFUSED)
+def test_refused(source, estimand, status, kind):
+    result = cl.parse(source).query(f"identify {estimand}")
+    assert (result.status, result.witness.kind, result.formula) == (status, kind, None)
+
+
+def test_conditions_that_cannot_hold_are_an_error():
+    with pytest.raises(cl.SourceError, match="cannot be both 1 and 0"):
+        cl.parse("A -> Y").query("identify E[Y | A=1, A=0]")
+
+
+def test_the_smallest_set_to_measure_is_found():
+    model = cl.parse("A -> Y; {U, V} -> A; {U, V} -> W -> Y; latent U, V, W")
+    assert model.query("identify E[Y(A=1)]").witness.remedies[0] == "Measuring W would identify it."
+
+
+def test_many_unordered_treatments_are_no_search():
+    model = cl.parse("time k in 0..40; A[k] -> Y; A[20] <-> Y")
+    assert model.query("identify E[Y(A[..]=1)] using gformula").witness.open_path.nodes == ("A[20]", "Y")
+
+
+def napkins(depth):
+    """Each napkin's kernel is a ratio of the one before."""
+    lines = ["A -> Y; A <-> W0 <-> Y; Z0 -> A"]
+    for i in range(depth):
+        lines.append(f"W{i} -> Z{i}")
+        lines += [f"Z{i + 1} -> W{i}; W{i + 1} <-> Z{i}; W{i + 1} <-> W{i}"] if i + 1 < depth else []
+    return "\n".join(lines)
+
+
+def test_nested_ratios_are_shared_and_keep_their_value():
+    model = exact_model(napkins(3), seed=1)
+    result = model.query("estimate E[Y(A=1)] using plugin with se=none")
+    assert result.formula.definitions
+    assert result.estimate == pytest.approx(model.truth("E[Y(A=1)]"))
+    short, long = (len(cl.parse(napkins(n)).query("identify E[Y(A=1)]").formula.text) for n in (8, 24))
+    assert long < 3**4 * short
