@@ -1,4 +1,4 @@
-"""Identification beside pyAgrum's fastest call, printing included, and `check`, `swig` and `identify` as users call them.
+"""Identification beside pyAgrum's fastest call, printing included; `check`, `swig` and `identify` as users call them.
 
 The graphs are seeded random DAGs with twice as many edges as nodes and half as many bidirected edges. Each question
 has an outcome from the last third of the order and one or two of its ancestors as treatments. pyAgrum goes straight
