@@ -76,6 +76,7 @@ _ESCAPES = str.maketrans(
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
     | {"'": r"\textquotesingle{}", "`": r"\textasciigrave{}", "-": "-{}"}  # these would form ligatures
     | dict.fromkeys(map(chr, range(32)), " ")
+    | {"′": "$'$"}
     | {  # pdfLaTeX sets Greek only by command
         letter: f"$\\{word.title() if letter.isupper() else word.lower()}$".replace("amda", "ambda")
         for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"

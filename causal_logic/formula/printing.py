@@ -6,15 +6,17 @@ Lists fold runs of times (`l[0..5]`), and products fold runs of like factors int
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 from causal_logic.formula.expressions import COMPARISONS, Const, Draw, Expr, Natural, Op, Symbol, Var
 from causal_logic.formula.names import split_time
 from causal_logic.formula.notation import ADD, AND, ATOM, COMPARE, IF, MULTIPLY, NOT, OR, POWER, SUM, Notation
-from causal_logic.formula.sequences import Run, anchors, repeats, runs, runs_in_order, time_of
+from causal_logic.formula.sequences import Folder, Run, anchors, repeats, time_of
 from causal_logic.formula.tree import Apply, Binding, Definition, Density, Mean, Prob, Quantile, Sum
 
 LOGIC = frozenset({*COMPARISONS, "and", "or", "not"})
 _SHORT_LIST = 3  # up to this many items are listed in full
+_BUNDLE, _SHORTEST_BUNDLE = "covariates", 6
 _OWN_TIME = "\0"  # stands for an item's own time in its template
 
 Item = Binding | Expr
@@ -29,22 +31,37 @@ def _reach(factor: Expr) -> int:
     return 2 if isinstance(factor, Sum) else int(isinstance(factor, Op) and factor.name == "/")
 
 
+def _bundle(node: Expr) -> tuple[Symbol, ...]:
+    """The symbols without a time of the formula's first long sum."""
+    if isinstance(node, Sum) and len(node.over) >= _SHORTEST_BUNDLE:
+        untimed = tuple(symbol for symbol in node.over if not symbol.name.endswith("]"))
+        return untimed if len(untimed) >= _SHORTEST_BUNDLE else ()
+    return next(filter(None, map(_bundle, node.args)), ()) if isinstance(node, Op) else ()
+
+
 class Printer:
     """Prints one formula. P(Y=y) is shortened to P(y) unless two variables would then read alike."""
 
     def __init__(self, notation: Notation, index: str = "k", *, shorten: bool = True) -> None:
         self.notation, self.index, self.shorten = notation, index, shorten
-        self._templates: dict[int, tuple[str | None, int | None, Item]] = {}  # by id; the item is kept alive
-        self._runs: dict[int, tuple[list[Run], Sequence[Item]]] = {}
         self._spellings: dict[str, str] = {}  # the variable that each lower-case name stands for
         self._ambiguous = False
+        self._bundle: tuple[Symbol, ...] = ()  # a long list of covariates, printed as one name
         self._now: int | None = None  # the time that prints as the index
         self._anchors: frozenset[tuple[str, bool, int]] = frozenset()  # ends of runs that stay absolute
         self._times_met: list[int] | None = None  # collected while a template is made
 
+    @cached_property
+    def _folder(self) -> Folder:
+        return Folder(self._template)
+
     def formula(self, body: Expr, definitions: Iterable[Definition] = (), idle: Sequence[Symbol] = ()) -> str:
+        self._bundle = _bundle(body) if self.shorten else ()
         main = self.show(body)
         where = [f"{self.show(Apply(name, parameters))} = {self.show(part)}" for name, parameters, part in definitions]
+        if self._bundle:
+            members = self.notation.group(", ".join(map(self.show, self._bundle)))
+            where.append(f"{self.notation.name(_BUNDLE)} = {members}")
         free = self.listing(idle) if idle else ""
         if self._ambiguous and self.shorten:
             return Printer(self.notation, self.index, shorten=False).formula(body, definitions, idle)
@@ -148,35 +165,30 @@ class Printer:
     def _runs_in(self, factor: Expr) -> list[Run]:
         if isinstance(factor, Op):
             return [run for arg in factor.args for run in self._runs_in(arg)]
-        return self._runs_of(factor.given) if isinstance(factor, Prob) else []
+        return self._folder.runs(factor.given) if isinstance(factor, Prob) else []
 
     def listing(self, items: Sequence[Item], *, in_order: bool = False) -> str:
+        if self._bundle and len(items) >= len(self._bundle) and not in_order:
+            whole = {*self._bundle, *(Binding(symbol.variable, symbol) for symbol in self._bundle)}
+            if len(rest := [item for item in items if item not in whole]) == len(items) - len(self._bundle):
+                return ", ".join(filter(None, [self.listing(rest), self.notation.name(_BUNDLE)]))
         if self._times_met is not None or (len(items) <= _SHORT_LIST and self._now is None):
             return ", ".join(map(self._item, items))
         texts = []
-        for template, first, last, item in self._runs_of(items, in_order):
+        for template, first, last, item in (self._folder.runs_in_order if in_order else self._folder.runs)(items):
             if first is None or last is None:
-                texts.append(template or self._item(item))
+                texts.append(self._item(item))
             else:
                 start, end = self._time(first, (template, False, first)), self._time(last, (template, True, last))
                 texts.append(template.replace(_OWN_TIME, start if start == end else self.notation.span(start, end)))
         return ", ".join(texts)
 
-    def _runs_of(self, items: Sequence[Item], in_order: bool = False) -> list[Run]:
-        if id(items) not in self._runs:
-            known = self._templates
-            entries = [known.get(id(item)) or self._template(item) for item in items]
-            self._runs[id(items)] = runs_in_order(entries) if in_order else runs(entries), items
-        return self._runs[id(items)][0]
-
-    def _template(self, item: Item) -> tuple[str | None, int | None, Item]:
-        """The item's text with its one time left open; no text where it holds several times."""
+    def _template(self, item: Item) -> tuple[str, int] | None:
+        """The item's text with its time left open, and that time. None unless it has exactly one."""
         self._times_met = met = []
         text = self._item(item)
         self._times_met = None
-        entry = (text, None, item) if not met else (text, met[0], item) if len(set(met)) == 1 else (None, None, item)
-        self._templates[id(item)] = entry
-        return entry
+        return (text, met[0]) if len(set(met)) == 1 else None
 
     def _item(self, item: Item) -> str:
         if not isinstance(item, Binding):
@@ -195,6 +207,7 @@ class Printer:
 
     def name(self, name: str) -> str:
         if name.isidentifier():
+            self._ambiguous |= name == _BUNDLE and bool(self._bundle)
             return self.notation.name(name)
         stem, time = split_time(name)
         series = stem.rstrip("′")

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby, repeat
 from typing import Any
 
 from causal_logic.formula.expressions import Expr, Op, Symbol
@@ -13,6 +15,8 @@ from causal_logic.formula.tree import Density, Prob
 # A template, the first and last time that it runs over (None for an item that stands alone), and its first item.
 Run = tuple[str, int | None, int | None, Any]
 SHORTEST_PRODUCT = 3
+_NEW, _ALONE = -3, -2
+_SLOT = 1 << 20  # the times of one template; an item outside them stands alone
 
 
 def time_of(factor: Expr) -> int | None:
@@ -28,40 +32,61 @@ def time_of(factor: Expr) -> int | None:
     return None
 
 
-def stretches(times: Iterable[int]) -> Iterator[tuple[int, int]]:
+def stretches(numbers: Iterable[int]) -> Iterator[tuple[int, int]]:
     """The first and last of each stretch of consecutive numbers."""
-    ordered = sorted(times)
-    if ordered[-1] - ordered[0] + 1 == len(set(ordered)):
-        yield ordered[0], ordered[-1]
-        return
-    first = ordered[0]
-    for time, following in zip(ordered, [*ordered[1:], None], strict=True):
-        if following is None or following > time + 1:
-            yield first, time
-            first = following or 0
+    ordered, start = sorted(set(numbers)), 0
+    while start < len(ordered):
+        # Along a stretch a number less its place stays the same, and from one stretch to the next it grows.
+        end = bisect_right(range(len(ordered)), ordered[start] - start, start, key=lambda i: ordered[i] - i)
+        yield ordered[start], ordered[end - 1]
+        start = end
 
 
-def runs(entries: list[tuple[str | None, int | None, Any]]) -> list[Run]:
-    """Items with no time, in order; then, for each template, its stretches of times."""
-    alone: list[Run] = [(template or "", None, None, item) for template, time, item in entries if time is None]
-    if len(alone) == len(entries):
-        return alone
-    times: dict[str, list[int]] = {}
-    for template, time, _ in entries:
-        if template and time is not None:
-            times.setdefault(template, []).append(time)
-    return alone + [(template, *stretch, None) for template in sorted(times) for stretch in stretches(times[template])]
+class Folder:
+    """Folds lists into runs. Each item is looked at once, however many lists hold it: histories repeat a lot."""
+
+    def __init__(self, template_of: Callable[[Any], tuple[str, int] | None]) -> None:
+        self._template_of = template_of
+        self._slots: dict[str, int] = {}
+        self._codes: dict[int, int] = {}  # by id: the template's slot and the time in one number
+        self._runs: dict[int, list[Run]] = {}  # by the id of the list
+        self._alive: list[object] = []  # so that no id is used twice
+
+    def runs(self, items: Sequence[Any]) -> list[Run]:
+        """Items that stand alone, in order; then, for each template, its stretches of times."""
+        if id(items) not in self._runs:
+            codes, templates = self._coded(items), list(self._slots)
+            alone: list[Run] = [("", None, None, items[place]) for place in _places(codes, _ALONE)]
+            timed = [
+                (templates[first // _SLOT], first % _SLOT - _SLOT // 2, last % _SLOT - _SLOT // 2, None)
+                for first, last in stretches(codes)
+                if first != _ALONE
+            ]
+            self._runs[id(items)] = [*alone, *sorted(timed)]
+        return self._runs[id(items)]
+
+    def runs_in_order(self, items: Sequence[Any]) -> list[Run]:
+        """The same for a list whose order matters, such as arguments: only neighbours join."""
+        codes, found = self._coded(items), list[Run]()
+        for _, places in groupby(range(len(items)), key=lambda place: codes[place] - place):
+            found += self.runs([items[place] for place in places])
+        return found
+
+    def _coded(self, items: Sequence[Any]) -> list[int]:
+        codes = list(map(self._codes.get, map(id, items), repeat(_NEW)))
+        self._alive.append(items)
+        for place in list(_places(codes, _NEW)):
+            found = self._template_of(items[place])
+            found = found if found and abs(found[1]) < _SLOT // 4 else None
+            slot = self._slots.setdefault(found[0], len(self._slots)) if found else 0
+            codes[place] = self._codes[id(items[place])] = slot * _SLOT + _SLOT // 2 + found[1] if found else _ALONE
+        return codes
 
 
-def runs_in_order(entries: list[tuple[str | None, int | None, Any]]) -> list[Run]:
-    """The same for a list whose order matters, such as arguments: only neighbours join."""
-    found: list[Run] = []
-    for template, time, item in entries:
-        if found and time is not None and found[-1][0] == template and found[-1][2] == time - 1:
-            found[-1] = (found[-1][0], found[-1][1], time, None)
-        else:
-            found.append((template or "", time, time, item))
-    return found
+def _places(codes: list[int], wanted: int) -> Iterator[int]:
+    place = -1
+    for _ in range(codes.count(wanted)):
+        yield (place := codes.index(wanted, place + 1))
 
 
 def anchors(factors: Iterable[tuple[int, list[Run]]]) -> frozenset[tuple[str, bool, int]]:

@@ -157,7 +157,7 @@ def _verdict(terms: Expr, failures: dict[Expr, Failure]) -> Failure:
     first = next(iter(failures.values()))
     if first.status == "criterion fails" or terms in failures:
         return first
-    counts = Counter(node for node in walk(terms) if isinstance(node, Summary))
+    counts = Counter(walk(terms))
     worlds = {term: set(regimes(term)[:1]) for term in failures}
     static = all(rule.is_fixed or nested_in(rule) for term in failures for each in regimes(term) for rule in each.rules)
     for term, failure in failures.items():

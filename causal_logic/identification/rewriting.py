@@ -80,8 +80,7 @@ def by_monotonicity(study: Study, summary: Summary, cause: str) -> Rewrite | Non
     parts = conjuncts(summary.of)
     taken = [part.args[1] for part in parts if isinstance(part, Op) and part.name == "=" and part.args[0] == Var(cause)]
     for effect in (each.effect for each in study.assumptions if (each.kind, each.cause) == ("monotone", cause)):
-        consistent = {Var(effect): Counterfactual(effect, Regime((Rule(cause, level),))) for level in taken}
-        of = substitute(summary.of, {**consistent})
+        of = substitute(summary.of, {Var(effect): Counterfactual(effect, Regime((Rule(cause, a),))) for a in taken})
         ordered = sorted(
             (setting[2].value, leaf)
             for leaf in set(leaves(of))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from causal_logic.formula.expressions import Expr
+from causal_logic.formula.expressions import Expr, variables
 from causal_logic.question.regimes import Rule
 from causal_logic.question.study import Assumption
 
@@ -38,6 +38,10 @@ class Sequence:
         False  # found by the back-door criterion, which vouches for the steps together, under selection too
     )
 
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return (*self.history(len(self.steps)), *variables(self.outcome, *self.conditions))
+
     def history(self, step: int) -> tuple[str, ...]:
         """The covariates up to `step` and the treatments before it, in order; `len(steps)` gives everything."""
         names = [name for earlier in self.steps[:step] for name in (*earlier.covariates, earlier.rule.treatment)]
@@ -59,6 +63,11 @@ class Mediated:
     for_outcome: Expr | None
     outcome: Expr
     conditions: tuple[Expr, ...] = ()
+    recovery: tuple[Step, ...] = ()  # as in a sequence
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return (self.treatment, *self.mediators, *self.covariates, *variables(self.outcome))
 
 
 @dataclass(frozen=True)
@@ -80,6 +89,11 @@ class Instrumented:
     assumption: Assumption
     arms: tuple[Expr, Expr] | None = None  # the higher level and the lower, where the estimand names them
     conditions: tuple[Expr, ...] = ()
+    recovery: tuple[Step, ...] = ()  # as in a sequence
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return (self.instrument, *self.covariates, self.treatment, self.outcome)
 
 
 Route: TypeAlias = Sequence | Mediated | Instrumented

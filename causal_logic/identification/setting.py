@@ -83,6 +83,7 @@ def restricted(study: Study, treatments: Iterable[str]) -> Study:
     nodes, edges = (*graph.nodes, WHERE), graph.edges
     if not read:
         return study
+    original, study = study, replace(study, source=replace(study.source, where=None))
     if graph.descendants(treatments).intersection(read):
         edges += tuple((name, WHERE) for name in read)
         selecting = Graph(edges, nodes=nodes, bidirected=graph.bidirected, latent=graph.latent)
@@ -90,7 +91,7 @@ def restricted(study: Study, treatments: Iterable[str]) -> Study:
     tied = graph.ancestors(read)
     tied = tied.union(*map(graph.spouses, tied))
     if len(tied) == 1:
-        return study
+        return original
     edges += tuple((WHERE, name) for name in sorted(tied))
     return replace(study, graph=Graph(edges, nodes=nodes, bidirected=graph.bidirected, latent=graph.latent | {WHERE}))
 

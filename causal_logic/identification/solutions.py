@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import partial
 
-from causal_logic.formula.expressions import Expr, variables
+from causal_logic.formula.expressions import Expr
 from causal_logic.identification.attempts import Failure, Request, Solution, refusal
 from causal_logic.identification.explaining import witnesses
 from causal_logic.identification.explaining.formulas import of_general, of_instrument, of_mediated
@@ -13,7 +13,7 @@ from causal_logic.identification.explaining.sequences import of_sequence
 from causal_logic.identification.general import Factored
 from causal_logic.identification.kernels import Algebra
 from causal_logic.identification.recovery import Recovery, Unrecoverable, recording_steps, spares
-from causal_logic.identification.routes import Instrumented, Mediated, Sequence
+from causal_logic.identification.routes import Instrumented, Mediated, Route, Sequence
 from causal_logic.identification.setting import Setting
 from causal_logic.identification.writing.assembly import conditional_mean
 from causal_logic.identification.writing.gformula import g_formula, mediated_formula
@@ -76,17 +76,15 @@ class Draft:
             del definitions[self.start :]
             return witnesses.unrecoverable(study, problem)
         route = solution.route
-        if study.selected or expr != solution.expr:
-            estimable = isinstance(route, Sequence) and (spared or not study.selected)
-            route = self._with_weights(route, handled) if estimable and isinstance(route, Sequence) else None
+        if route and (study.selected or expr != solution.expr):
+            route = self._with_weights(route, handled) if spared or not study.selected else None
         return solution._replace(expr=expr, route=route)
 
-    def _with_weights(self, route: Sequence, handled: int) -> Sequence | None:
+    def _with_weights(self, route: Route, handled: int) -> Route | None:
         """The route with the weights that the estimators need, or None where only the formula is recovered."""
         setting = self.setting
-        needed = setting.bits.mask([*route.history(len(route.steps)), *variables(route.outcome, *route.conditions)])
         try:
-            steps = recording_steps(setting, Algebra(setting.bits), needed, handled)
+            steps = recording_steps(setting, Algebra(setting.bits), setting.bits.mask(route.variables), handled)
         except Unrecoverable:
             return None
         return None if steps and setting.study.selected else replace(route, recovery=steps)

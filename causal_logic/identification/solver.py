@@ -92,7 +92,7 @@ class Solver:
             yield from self._named(summary, target)
             return
         routed = request.method is None
-        early = routed and target is not None and (len(target.regime.rules) == 1 or not request.efficient)
+        early = routed and target is not None and (len(target.regime.rules) <= 1 or not request.efficient)
         if early and target and (backdoor := find_backdoor(setting, target, request)):
             yield backdoor
         general = factorise(setting, summary, merging=True)
@@ -118,7 +118,7 @@ class Solver:
             yield find_front_door(setting, target, request)
         else:
             backdoor = None if request.unchecked else find_backdoor(setting, target, request)
-            first = method == "backdoor" or len(target.regime.rules) == 1
+            first = method == "backdoor" or len(target.regime.rules) <= 1
             yield from [backdoor] if backdoor and first else []
             for found in find_sequences(setting, target, request):
                 if method == "backdoor" and isinstance(found, Sequence) and len(found.steps) > 1:

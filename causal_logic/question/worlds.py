@@ -30,10 +30,9 @@ class World:
                 self.reads[treatment] = inputs & self.treated, inputs & ~self.treated | bits.mask(rule.natural_inputs)
                 self.read_by_rules |= inputs & self.treated
 
-    def causes(self, wanted: int, known: int = 0) -> tuple[int, int]:
-        """The natural values and the assigned ones that `wanted` depends on. `known` is not walked again."""
+    def causes(self, wanted: int, natural: int = 0, assigned: int = 0) -> tuple[int, int]:
+        """The natural and the assigned values that `wanted` depends on. Those passed in are not walked again."""
         bits, treated = self.bits, self.treated
-        natural, assigned = known, 0
         while wanted := wanted & ~natural:
             start = wanted & ~treated | step(bits.parents, wanted & treated) if wanted & treated else wanted
             seen = bits.ancestors(start, treated | natural)

@@ -12,7 +12,7 @@ from causal_logic.results.layout import Block, Grid, Section
 
 Paint = Callable[[str, str], str]  # text and its role: "query", "answer", "title", "math" or "failure"
 
-_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _SHORT_SECTION = 14  # blocks; a longer proof or list of assumptions loses its middle unless all is asked for
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from causal_logic.formula.expressions import variables
+from causal_logic.formula.expressions import Op, Var, variables
 from causal_logic.graph.backdoor import Adjustment
 from causal_logic.graph.masks import members
 from causal_logic.graph.optimal import optimal_set
@@ -11,6 +11,8 @@ from causal_logic.identification.attempts import Failure, Request
 from causal_logic.identification.criteria.sequential import steps_needed
 from causal_logic.identification.routes import Sequence, Step
 from causal_logic.identification.setting import Setting, Target
+from causal_logic.identification.writing.assembly import conjuncts
+from causal_logic.question.regimes import Rule
 
 
 def find_backdoor(setting: Setting, target: Target, request: Request) -> Sequence | Failure | None:
@@ -19,9 +21,9 @@ def find_backdoor(setting: Setting, target: Target, request: Request) -> Sequenc
     goal = bits.mask(target.variables)
     must = bits.mask(variables(*target.conditions)) if target.conditions else 0
     treated = steps_needed(setting, world, goal)
-    if not treated:
-        return Sequence((), target.outcome, target.conditions)
     rules = [world.rules[treatment] for treatment in members(treated)]
+    if not rules or (must & treated == treated and _taken_anyway(target, rules, request)):
+        return Sequence((), target.outcome, target.conditions)
     if not goal & ~must or goal & treated or not all(rule.is_fixed for rule in rules):
         return None
     never = sum(1 << node for node in members(bits.everything) if setting.indicators(1 << node)) if setting.loss else 0
@@ -44,6 +46,14 @@ def find_backdoor(setting: Setting, target: Target, request: Request) -> Sequenc
     return Sequence(steps, target.outcome, target.conditions, backdoor=True)
 
 
+def _taken_anyway(target: Target, rules: list[Rule], request: Request) -> bool:
+    """Whether the conditions give each treatment its assigned value. An estimator keeps its steps even so."""
+    if target.regime.rules and (request.efficient or request.names_a_route):
+        return False
+    statements = conjuncts(*target.conditions)
+    return all(rule.is_fixed and Op("=", (Var(rule.treatment), rule.value)) in statements for rule in rules)
+
+
 def _witness(setting: Setting, effect: Adjustment, tried: int | None) -> Witness:
     """The flaw of the set that was tried, or of the largest set that could serve, on the graph as it was drawn."""
     whole, names = setting.study.graph.bits, effect.bits.names_of
@@ -51,8 +61,8 @@ def _witness(setting: Setting, effect: Adjustment, tried: int | None) -> Witness
     if tried is None:
         barred = effect.bits.descendants(effect.carriers()) | effect.x | effect.y
         tried = effect.bits.ancestors(effect.x | effect.y) & ~barred
-    drawn = Adjustment(whole, *(whole.mask(names(mask)) for mask in (effect.x, effect.y, effect.selected)))
-    flaw = drawn.flaw(whole.mask(names(tried)))
+    x, y, selected, given = (whole.mask(names(mask)) for mask in (effect.x, effect.y, effect.selected, tried))
+    flaw = Adjustment(whole, x, y, selected).flaw(given)
     if flaw is None:
         return Witness(
             "missing data", "Every set that closes the back door holds a variable that is sometimes missing."

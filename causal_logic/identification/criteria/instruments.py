@@ -76,8 +76,9 @@ def find_instrument(setting: Setting, contrast: Contrast, request: Request) -> I
         }[assumption.kind]
         if fits:
             found = _search(setting, contrast, assumption, tuple(baseline), request)
-            if isinstance(found, tuple) and not isinstance(found, Failure):
-                return Instrumented(*found, *contrast[:4], assumption, arms, tuple(baseline))
+            if not isinstance(found, Failure):
+                levels = contrast.treated, contrast.untreated
+                return Instrumented(*found, treatment, outcome, *levels, assumption, arms, tuple(baseline))
             failures.append(found)
     return failures[0] if failures else refusal(ASSUMPTION_NEEDED.format(treatment, outcome), kind="assumption")
 

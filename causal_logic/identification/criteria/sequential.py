@@ -63,7 +63,8 @@ def find_sequences(setting: Setting, target: Target, request: Request) -> Iterat
         patchy = [node for node in members(candidates) if setting.indicators(1 << node) & ~fewest]
         if patchy:
             without = Setting(setting.study, [bits.names[node] for node in patchy])
-            yield _Search(without, target, bits.names_of(fewest), request).result()
+            reaching = Regime(tuple(world.rules[treatment] for treatment in members(fewest)), target.regime.name)
+            yield _Search(without, target._replace(regime=reaching), bits.names_of(fewest), request).result()
             fewest = steps_needed(setting, world, goal, candidates)
     yield _Search(setting, target, bits.names_of(fewest), request).result()
     if setting.loss and (causal := world.causes(goal)[1]) != fewest:
@@ -128,7 +129,7 @@ class _Search:
 
     def _advance(self, stage: _Stage, treatment: int, allowed: int) -> _Stage | None:
         own = 1 << treatment
-        within = self.world.causes(own, stage.within)[0]
+        within = self.world.causes(own, stage.within, stage.done)[0]
         usable = within & allowed
         needed = self._confounders(treatment, usable, within)
         read = self.world.reads.get(treatment, (0, 0))[1] & ~own

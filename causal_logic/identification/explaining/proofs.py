@@ -11,6 +11,7 @@ from causal_logic.identification.attempts import Solution
 from causal_logic.identification.kernels import Algebra
 from causal_logic.identification.rewriting import Rewrite
 from causal_logic.identification.setting import Setting
+from causal_logic.identification.terms import split_means
 from causal_logic.question.estimands import Summary
 from causal_logic.question.text import QuestionPrinter, describe
 
@@ -40,15 +41,16 @@ def of_terms(estimand: Expr, terms: Expr, solutions: Mapping[Expr, Solution]) ->
     assumptions: dict[str, None] = {}
     steps, told = [], list[tuple[object, str]]()
     if terms != estimand:
-        reason = "Means add up, and a treatment that cannot reach a variable leaves it as it is"
+        reason = "Means add up" if terms == split_means(estimand) else "Leaving out what changes nothing"
         steps.append(ProofStep("algebra", f"{reason}: {describe(estimand)} = {describe(terms)}."))
     for term, solution in solutions.items():
         explanation, name = solution.explain(), describe(term)
-        assumptions |= dict.fromkeys(explanation.assumptions)
         shape = [(step.rule, step.facts) for step in explanation.proof]
         if earlier := next((other for same, other in told if same == shape), None):
             steps.append(ProofStep("likewise", f"The steps for {earlier} give {name} in the same way."))
+            assumptions |= {text: None for text in explanation.assumptions if not text.startswith("Exchangeability")}
         else:
+            assumptions |= dict.fromkeys(explanation.assumptions)
             told.append((shape, name))
             first, *rest = explanation.proof
             steps += [first._replace(text=f"For {name}: {first.text}") if len(solutions) > 1 else first, *rest]

@@ -15,7 +15,7 @@ from causal_logic.identification.setting import Setting
 from causal_logic.question.estimands import Counterfactual, Summary, regimes
 from causal_logic.question.regimes import Regime, Rule
 from causal_logic.question.text import QuestionPrinter, describe_names, describe_rule
-from causal_logic.question.worlds import World
+from causal_logic.question.worlds import World, leaves, place_of
 
 _LABELLED = 8  # a longer history is listed by name, without counterfactual labels
 _FORMS = {
@@ -28,10 +28,12 @@ _FORMS = {
 
 def of_sequence(setting: Setting, summary: Summary, route: Sequence, algebra: Algebra, method: str) -> Explanation:
     rules, goal = tuple(step.rule for step in route.steps), variables(route.outcome, *route.conditions)
-    steps = list(_irrelevance(summary, rules, goal))
+    steps = list(_irrelevance(setting, summary))
     if not rules:
-        steps.append(ProofStep("observed", "Nothing is left to intervene on, so the observed law gives the answer."))
-        return finished(setting, algebra, [], steps)
+        taken = any(setting.world(each).causes(setting.bits.mask(goal))[1] for each in regimes(summary))
+        reason = "These units took the assigned treatment anyway" if taken else "Nothing is left to intervene on"
+        steps.append(ProofStep("observed", f"{reason}, so the observed law gives the answer."))
+        return finished(setting, algebra, [CONSISTENCY] if taken else [], steps)
     regime = Regime(rules, "" if setting.loss else next((each.name for each in regimes(summary)), ""))
     steps.append(_split(regime))
     if route.backdoor and len(rules) > 1:
@@ -54,11 +56,17 @@ def of_sequence(setting: Setting, summary: Summary, route: Sequence, algebra: Al
     return finished(setting, algebra, assumptions, steps)
 
 
-def _irrelevance(summary: Summary, rules: tuple[Rule, ...], goal: tuple[str, ...]) -> Iterator[ProofStep]:
-    kept = {rule.treatment for rule in rules}
-    if idle := tuple({name: None for regime in regimes(summary) for name in regime.treatments if name not in kept}):
-        text = f"Setting {describe_names(idle)} does not reach {describe_names(goal)}, so it can be left out."
-        yield ProofStep("irrelevance", text, {"idle": idle, "outcomes": goal, "rules": _rule_facts(rules)})
+def _irrelevance(setting: Setting, summary: Summary) -> Iterator[ProofStep]:
+    """For each world of the question, the treatments that do not reach what is asked of it."""
+    asked: dict[Regime, dict[str, None]] = {}
+    for variable, regime in map(place_of, leaves(summary)):
+        asked.setdefault(regime, {})[variable] = None
+    for regime, names in asked.items():
+        kept = setting.world(regime).label(setting.bits.mask(names))
+        if idle := tuple(name for name in regime.treatments if name not in kept):
+            text = f"Setting {describe_names(idle)} does not reach {describe_names(names)}, so it can be left out."
+            facts = {"idle": idle, "outcomes": tuple(names), "rules": _rule_facts(kept.values())}
+            yield ProofStep("irrelevance", text, facts)
 
 
 def _rule_facts(rules: Iterable[Rule]) -> tuple[dict[str, Any], ...]:

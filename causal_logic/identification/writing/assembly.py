@@ -103,9 +103,8 @@ def _mass(
                 bindings[node] = Binding(bits.names[node], values[node].expr)
                 draws.update(values[node].draws)
             elif not own >> node & 1:
-                bindings[node] = Binding(
-                    bits.names[node], scene.natural(node) if natural >> node & 1 else scene.idle(node)
-                )
+                value = scene.natural(node) if natural >> node & 1 else scene.idle(node)
+                bindings[node] = Binding(bits.names[node], value)
         factors += scene.write(group.factors, bindings, group.assigned, averaged)
     over = [writer.symbol(bits.names[node]) for node in members(natural & ~fixed)]
     return _Term([*over, *draws], [*factors, *reversed(draws.values())])

@@ -116,7 +116,7 @@ class Scene:
     def _product(
         self, factors: Sequence[Factor], values: dict[int, Binding], first: int, averaged: Averaged | None, nested: bool
     ) -> list[Expr]:
-        ordered = sorted(factors, key=lambda factor: factor.head, reverse=True)
+        ordered = sorted(factors, key=lambda factor: factor.scope, reverse=True)
         return [self._factor(factor, values, first, averaged, nested) for factor in ordered]
 
     def _factor(

@@ -120,7 +120,7 @@ class Weighting:
         summed = [self.writer.symbol(treatment)] if treatment in set(rule.natural_inputs).difference(natural) else []
         natural = {**natural, treatment: summed[0]} if summed else natural
         value = self._assigned(rule, natural)
-        parts = [Density(value, Var(treatment)) if isinstance(value, Draw) else Op("=", (Var(treatment), value))]
-        parts += [Prob((Binding(treatment, natural[treatment]),), given)] if treatment in natural else []
+        assigns = Density(value, Var(treatment)) if isinstance(value, Draw) else Op("=", (Var(treatment), value))
+        chance = Prob((Binding(treatment, natural[treatment]),), given) if treatment in natural else ONE
         taken = Var(treatment) if isinstance(value, Draw) or summed else value
-        return ratio(total(summed, product(parts)), Prob((Binding(treatment, taken),), given))
+        return ratio(total(summed, product([assigns, chance])), Prob((Binding(treatment, taken),), given))
