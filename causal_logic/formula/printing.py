@@ -16,6 +16,7 @@ from causal_logic.formula.tree import Apply, Binding, Definition, Density, Mean,
 
 LOGIC = frozenset({*COMPARISONS, "and", "or", "not"})
 _SHORT_LIST = 3  # up to this many items are listed in full
+_PLAIN_LIST = 30  # up to this many are first tried in full, in case none has a time
 _BUNDLE, _SHORTEST_BUNDLE = "covariates", 6
 _OWN_TIME = "\0"  # stands for an item's own time in its template
 
@@ -44,6 +45,7 @@ class Printer:
 
     def __init__(self, notation: Notation, index: str = "k", *, shorten: bool = True) -> None:
         self.notation, self.index, self.shorten = notation, index, shorten
+        self._timed = False  # whether a name with a time has been met
         self._spellings: dict[str, str] = {}  # the variable that each lower-case name stands for
         self._ambiguous = False
         self._bundle: tuple[Symbol, ...] = ()  # a long list of covariates, printed as one name
@@ -91,7 +93,7 @@ class Printer:
                 wrap = notation.probability if is_truth(node.of) else notation.mean
                 return wrap(self.truth(node.of), self.listing(node.given)), ATOM
             case Var():
-                self._claim(node.name)
+                self._ambiguous |= self._spellings.setdefault(node.name.lower(), node.name) != node.name
                 return self.name(node.name), ATOM
             case Const():
                 return notation.level(node.value), ATOM if isinstance(node.value, str) or node.value >= 0 else ADD
@@ -172,8 +174,10 @@ class Printer:
             whole = {*self._bundle, *(Binding(symbol.variable, symbol) for symbol in self._bundle)}
             if len(rest := [item for item in items if item not in whole]) == len(items) - len(self._bundle):
                 return ", ".join(filter(None, [self.listing(rest), self.notation.name(_BUNDLE)]))
-        if self._times_met is not None or (len(items) <= _SHORT_LIST and self._now is None):
-            return ", ".join(map(self._item, items))
+        if self._times_met is not None or (len(items) <= _PLAIN_LIST and self._now is None):
+            text = ", ".join(map(self._item, items))
+            if self._times_met is not None or len(items) <= _SHORT_LIST or not self._timed:
+                return text
         texts = []
         for template, first, last, item in (self._folder.runs_in_order if in_order else self._folder.runs)(items):
             if first is None or last is None:
@@ -194,16 +198,12 @@ class Printer:
         if not isinstance(item, Binding):
             return self.truth(item)
         variable, value = item
-        if isinstance(value, Symbol) and self.shorten and value.name.replace("′", "") == variable.lower():
-            self._claim(variable)
+        if isinstance(value, Symbol) and self.shorten and value.name.replace("′", "") == (lower := variable.lower()):
+            self._ambiguous |= self._spellings.setdefault(lower, variable) != variable
             return self.name(value.name)
         if isinstance(value, Var) and value.name == variable:
             return self.show(value)
         return f"{self.name(variable)}={self.truth(value, MULTIPLY)}"
-
-    def _claim(self, variable: str) -> None:
-        if self._spellings.setdefault(variable.lower(), variable) != variable:
-            self._ambiguous = True
 
     def name(self, name: str) -> str:
         if name.isidentifier():
@@ -214,6 +214,7 @@ class Printer:
         primes = len(stem) - len(series)
         if time is None:
             return self.notation.name(series, primes)
+        self._timed = True
         if self._times_met is None:
             return self.notation.name(series, primes, self._time(time))
         self._times_met.append(time)

@@ -14,6 +14,10 @@ DENSE_LIMIT = 16_000
 _FEW = 24  # up to this many members, shifting beats a pass over all the bits
 _DIGIT_VALUES = bytes.maketrans(b"01", b"\0\1")
 _DIGITS = bytes.maketrans(b"\0\1", b"01")
+_MEMBERS: list[list[int]] = [[]]  # of every small mask
+for _bit in range(11):
+    _MEMBERS += [[*lower, _bit] for lower in _MEMBERS]
+_SMALL = len(_MEMBERS)
 
 Lists: TypeAlias = Sequence[Sequence[int]]
 
@@ -25,6 +29,8 @@ def flags(mask: int, size: int = 0) -> bytes:
 
 def members(mask: int) -> list[int]:
     """The indices in `mask`, ascending."""
+    if mask < _SMALL:
+        return _MEMBERS[mask][:]
     if mask.bit_count() > _FEW:
         return list(compress(count(), flags(mask)))
     found = []

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 from causal_logic.formula.expressions import Expr, variables
 from causal_logic.graph.masks import mask_of, members
-from causal_logic.identification.kernels import Algebra, Factor, Hedge
-from causal_logic.identification.setting import Setting
+from causal_logic.identification.kernels import Algebra, Hedge, descent
+from causal_logic.identification.setting import Setting, Target
 from causal_logic.identification.writing.assembly import Group, conjuncts, pin
 from causal_logic.identification.writing.scene import Scene
 from causal_logic.identification.writing.writer import Writer
@@ -38,14 +38,19 @@ class Clash(NamedTuple):
 
 
 class Factored(NamedTuple):
-    """The estimand as a conditional mean in the product of these groups."""
+    """The estimand as a conditional mean in a product of kernels, which come in groups that see the same values."""
 
-    groups: list[Group]
+    groups: list[tuple[list[int], dict[World, int]]]
+    descents: dict[int, list[int]]  # for each district
     outcome: Expr
     conditions: list[Expr]
-    districts: list[int]
     cancelled: int
-    algebra: Algebra  # with the record of its steps
+
+    def factors(self, algebra: Algebra) -> list[Group]:
+        return [
+            Group([factor for district in districts for factor in algebra.kernel(self.descents[district])], sees)
+            for districts, sees in self.groups
+        ]
 
 
 class _District(NamedTuple):
@@ -56,9 +61,10 @@ class _District(NamedTuple):
     clash: Clash | None
 
 
-def factorise(setting: Setting, summary: Summary, *, merging: bool) -> Factored | Clash | Hedge:
-    needed, algebra = _needed(setting, summary), Algebra(setting.bits, merging=merging)
-    outcome, conditions = unlabelled(summary.of), conjuncts(*map(unlabelled, summary.given))
+def factorise(setting: Setting, summary: Summary, target: Target | None) -> Factored | Clash | Hedge:
+    needed = _needed(setting, summary)
+    outcome = target.outcome if target else unlabelled(summary.of)
+    conditions = conjuncts(*map(unlabelled, summary.given)) if summary.given else []
     (world, everything), *others = needed.items()
     for _, natural in others:
         everything |= natural
@@ -71,15 +77,12 @@ def factorise(setting: Setting, summary: Summary, *, merging: bool) -> Factored 
     else:  # one world that needs no natural value: all see the same
         nodes = list(_districts(setting, everything))
         groups = [(nodes, {world: world.treated})]
-    factored = []
-    for grouped, sees in groups:
-        factors: list[Factor] = []
-        for district in grouped:
-            if isinstance(kernel := algebra.kernel(district), Hedge):
-                return kernel
-            factors += kernel
-        factored.append(Group(factors, sees))
-    return Factored(factored, outcome, conditions, nodes, everything - sum(nodes), algebra)
+    descents = {}
+    for district in nodes:
+        if isinstance(sets := descent(setting.bits, district), Hedge):
+            return sets
+        descents[district] = sets
+    return Factored(groups, descents, outcome, conditions, everything - sum(nodes))
 
 
 def _views(
@@ -106,7 +109,7 @@ def _needed(setting: Setting, summary: Summary) -> dict[World, int]:
     for variable, regime in map(place_of, wanted):  # it grows by the nested counterfactuals met
         world = setting.world(regime)
         needed[world], assigned = world.causes(setting.bits.mask(variable), needed.get(world, 0))
-        wanted += [node for treatment in members(assigned) for node in nested_in(world.rules[treatment])]
+        wanted += [node for each in world.reads if assigned >> each & 1 for node in nested_in(world.rules[each])]
     return needed
 
 

@@ -39,7 +39,7 @@ def identify(
 ) -> Identification:
     """A formula for the estimand, or the reason that there is none. The options are those of `Request`."""
     request = Request(method, adjusting, efficient, unchecked, normalize)
-    for name in sorted(study.graph.latent.intersection(adjusting or ())):
+    for name in sorted(study.graph.latent.intersection(adjusting)) if adjusting else ():
         raise SourceError(f"{name} is latent, so it cannot be adjusted for")
     if adjusting is not None and method == "general":
         raise SourceError("the general algorithm takes no adjustment set")
@@ -139,7 +139,7 @@ class _Identifier:
 
     def _combined(self, estimand: Expr, terms: Expr, attempts: Attempts) -> Solution | Failure:
         if terms is estimand and isinstance(terms, Summary):
-            return attempts[terms]
+            return next(iter(attempts.values()))
         solutions = {term: each for term, each in attempts.items() if isinstance(each, Solution)}
         if len(solutions) < len(attempts):
             return _verdict(terms, {term: each for term, each in attempts.items() if isinstance(each, Failure)})

@@ -52,13 +52,24 @@ def summed(factors: Sequence[Factor], over: int) -> Factor:
     return Factor(head_of(factors) & ~over, scope_of(factors) & ~over, over, tuple(factors), (), depth)
 
 
+def descent(bits: Bits, district: int) -> list[int] | Hedge:
+    """The sets of Tian's recursion: keep the district's ancestors, then its district among those, and repeat."""
+    whole = bits.district(district, bits.ancestors(district)) if district & bits.confounded else district
+    sets = [whole]
+    while whole != district:
+        needed = bits.ancestors(district, bits.everything ^ whole) & whole
+        if needed == whole:
+            return Hedge(whole, district)
+        sets += [needed, whole := bits.district(district, needed)]
+    return sets
+
+
 class Algebra:
     """Works on the factors of one graph. Without `merging` it only drops what sums to one."""
 
     def __init__(self, bits: Bits, *, merging: bool = True) -> None:
         self.bits, self.merging = bits, merging
         self.separations: list[tuple[int, int, int]] = []  # left, right, given
-        self.recursions: list[tuple[int, list[int]]] = []  # a district, and the ever smaller sets that led to it
 
     def conditional(self, head: int, past: int, keep: Callable[[int], int] | None = None) -> Factor:
         """P(head | past), without the conditions that the graph makes idle, but for those that the rest `keep`."""
@@ -68,21 +79,12 @@ class Algebra:
             self.separations.append((head, past & ~given, given))
         return Factor(head, head | given)
 
-    def kernel(self, district: int) -> list[Factor] | Hedge:
-        """Tian's recursion: sum out what is no ancestor of the district, keep its district in the rest, repeat."""
-        bits = self.bits
-        ancestors = bits.ancestors(district) if district & bits.confounded else district
-        whole = bits.district(district, ancestors)
-        factors, sets = self._chain(whole), [whole]
-        while whole != district:
-            needed = bits.ancestors(district, bits.everything ^ whole) & whole
-            if needed == whole:
-                return Hedge(whole, district)
-            factors = self.marginalise(factors, whole ^ needed)
-            whole = bits.district(district, needed)
-            factors = self._restrict(factors, needed, whole)
-            sets += [needed, whole]
-        self.recursions.append((district, sets))
+    def kernel(self, sets: list[int]) -> list[Factor]:
+        """The kernel of the last set of a descent."""
+        factors = self._chain(sets[0])
+        for place in range(1, len(sets), 2):
+            whole, needed, district = sets[place - 1 : place + 2]
+            factors = self._restrict(self.marginalise(factors, whole ^ needed), needed, district)
         return factors
 
     def _chain(self, district: int) -> list[Factor]:

@@ -16,7 +16,7 @@ from causal_logic.identification.recovery import Recovery, Unrecoverable, record
 from causal_logic.identification.routes import Instrumented, Mediated, Route, Sequence
 from causal_logic.identification.setting import Setting
 from causal_logic.identification.writing.assembly import conditional_mean
-from causal_logic.identification.writing.gformula import g_formula, mediated_formula
+from causal_logic.identification.writing.gformula import adjustment_formula, g_formula, mediated_formula
 from causal_logic.identification.writing.instruments import iv_formula
 from causal_logic.identification.writing.weighting import Weighting
 from causal_logic.identification.writing.writer import Writer
@@ -42,7 +42,9 @@ class Draft:
             weighted = request.method == "ipw"
             expr = forms.inverse_weighted(normalize=request.normalize) if weighted else forms.doubly_robust()
         else:
-            expr = g_formula(setting, writer, algebra, route, reduce=reduce)
+            expr = adjustment_formula(setting, writer, route) or g_formula(
+                setting, writer, algebra, route, reduce=reduce
+            )
         if expr is None:
             return refusal("The doubly robust form covers a natural value only at its own step. Use gformula or ipw.")
         method = request.method or ("backdoor" if _adjusts_once(route) else "gformula")
@@ -60,9 +62,14 @@ class Draft:
         return self._recovered(Solution(expr, "iv", partial(of_instrument, self.setting, route, self.algebra), route))
 
     def of_factors(self, summary: Summary, found: Factored) -> Solution | Failure:
-        self.algebra = found.algebra
-        expr = conditional_mean(self.writer, self.algebra, found.groups, found.outcome, found.conditions)
-        return self._recovered(Solution(expr, "general", partial(of_general, self.setting, summary, found)))
+        """Merged factors are shorter, but small ones are the easier to recover from missing or selected data."""
+        for merging in (True, False):
+            self.algebra = algebra = Algebra(self.setting.bits, merging=merging)
+            expr = conditional_mean(self.writer, algebra, found.factors(algebra), found.outcome, found.conditions)
+            explain = partial(of_general, self.setting, summary, found, algebra, expr)
+            if isinstance(attempt := self._recovered(Solution(expr, "general", explain)), Solution):
+                break
+        return attempt
 
     def _recovered(self, solution: Solution, handled: int = 0, *, spared: bool = False) -> Solution | Failure:
         study, definitions = self.setting.study, self.writer.definitions

@@ -95,7 +95,7 @@ class Solver:
         early = routed and target is not None and (len(target.regime.rules) <= 1 or not request.efficient)
         if early and target and (backdoor := find_backdoor(setting, target, request)):
             yield backdoor
-        general = factorise(setting, summary, merging=True)
+        general = factorise(setting, summary, target)
         if not isinstance(general, Factored):
             yield witnesses.failure(setting, summary, general)
             return
@@ -105,8 +105,6 @@ class Solver:
         elif routed:
             yield find_mediation(setting, summary, request)
         yield general
-        if isinstance(unmerged := factorise(setting, summary, merging=False), Factored):
-            yield unmerged  # small factors are the easier to recover from missing or selected data
 
     def _named(self, summary: Summary, target: Target | None) -> Iterator[Found]:
         """The routes that `using` and `adjusting` allow. Over time, a sequence comes before one joint set."""

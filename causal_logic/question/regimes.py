@@ -57,9 +57,7 @@ class Regime:
         return tuple(self.by_treatment)
 
     def __hash__(self) -> int:
-        return hash(
-            self.rules and self.rules[-1].value
-        )  # regimes are keys throughout, and one may hold a thousand rules
+        return hash(self.rules and self.rules[-1].value)  # not all: there may be a thousand rules
 
     def map(self, change: Callable[[Expr], Expr]) -> Regime:
         return Regime(tuple(Rule(rule.treatment, change(rule.value)) for rule in self.rules), self.name)

@@ -73,10 +73,9 @@ def nested_in(rule: Rule) -> list[Counterfactual]:
 def common_regime(nodes: Iterable[Expr], world_of: Callable[[Regime], World]) -> Regime | None:
     """A regime in whose one SWIG all these variables appear, or None when they lie in different worlds."""
     wanted: dict[Regime, list[str]] = {}
-    for node in nodes:
-        variable, regime = place_of(node)
+    for variable, regime in map(place_of, nodes):
         wanted.setdefault(regime, []).append(variable)
-    if any(nested_in(rule) for regime in wanted for rule in regime.rules):
+    if [rule for regime in wanted for rule in regime.rules if nested_in(rule)]:
         return None
     if len(wanted) < 2:
         return next(iter(wanted), AS_IT_IS)

@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
-from causal_logic.formula.expressions import variables
+from causal_logic.formula.expressions import Expr, variables, walk
+from causal_logic.formula.formula import Formula
 from causal_logic.formula.names import spell_variable
+from causal_logic.formula.tree import ONE, Apply, Binding, Mean, Prob, product
+from causal_logic.graph.masks import members
 from causal_logic.identification.answer import Explanation, ProofStep
 from causal_logic.identification.explaining.proofs import CONSISTENCY, CROSS_WORLD, bar, finished, separation
 from causal_logic.identification.general import Factored
-from causal_logic.identification.kernels import Algebra
+from causal_logic.identification.kernels import Algebra, scope_of
 from causal_logic.identification.routes import Instrumented, Mediated
 from causal_logic.identification.setting import Setting
+from causal_logic.identification.writing.scene import Scene
+from causal_logic.identification.writing.writer import Writer
 from causal_logic.question.estimands import Summary
 from causal_logic.question.text import QuestionPrinter, describe_names
+
+_SHOWN = 10  # a kernel of more variables, or a longer list of events, is described and not written out
 
 # For each assumption on an instrument: how it is stated, and how it gives the ratio.
 _INSTRUMENT = {
@@ -73,7 +80,7 @@ def of_instrument(setting: Setting, route: Instrumented, algebra: Algebra) -> Ex
     return finished(setting, algebra, [stated, relevance, CONSISTENCY], [*steps, ProofStep("iv", conclusion)])
 
 
-def of_general(setting: Setting, summary: Summary, found: Factored) -> Explanation:
+def of_general(setting: Setting, summary: Summary, found: Factored, algebra: Algebra, formula: Expr) -> Explanation:
     names, printer = setting.bits.names_of, QuestionPrinter()
 
     def braced(mask: int) -> str:
@@ -81,13 +88,13 @@ def of_general(setting: Setting, summary: Summary, found: Factored) -> Explanati
 
     text = (
         "Under the intervention the answer depends on these districts, no two of which share a hidden cause: "
-        f"{', '.join(map(braced, found.districts)) or 'none'}. So their joint law is the product of their kernels, "
+        f"{', '.join(map(braced, found.descents)) or 'none'}. So their joint law is the product of their kernels, "
         "each the law of one district with all else held fixed."
     )
     text += f" The factors of {braced(found.cancelled)} cancel from the conditional." if found.cancelled else ""
-    facts = {"districts": tuple(map(names, found.districts)), "cancelled": names(found.cancelled)}
+    facts = {"districts": tuple(map(names, found.descents)), "cancelled": names(found.cancelled)}
     steps = [ProofStep("districts", text, facts)]
-    for district, sets in found.algebra.recursions:
+    for district, sets in found.descents.items():
         text = (
             f"{braced(sets[0])} is a district among its own ancestors, so its kernel is the product of each "
             "member's observed probability given its past."
@@ -95,8 +102,25 @@ def of_general(setting: Setting, summary: Summary, found: Factored) -> Explanati
         for needed, smaller in zip(sets[1::2], sets[2::2], strict=True):
             text += f" Within it only {braced(needed)} leads to {braced(district)}: sum out the rest"
             text += "." if smaller == needed else f", then condition to keep the district {braced(smaller)}."
+        text += f" That gives {_kernel_text(setting, sets)}." if sets[0].bit_count() <= _SHOWN else ""
         steps.append(ProofStep("kernel", text, {"district": names(district), "sets": tuple(map(names, sets))}))
     steps.append(ProofStep("sum", "Multiply the kernels at the assigned values, and sum out what is not asked for."))
-    positivity = "Positivity: each event that the formula conditions on has a positive probability where it is reached."
     crossing = [CROSS_WORLD] if setting.target(summary) is None else []
-    return finished(setting, found.algebra, [*crossing, CONSISTENCY, positivity], steps)
+    return finished(setting, algebra, [*crossing, CONSISTENCY, *_positivity(formula)], steps)
+
+
+def _kernel_text(setting: Setting, sets: list[int]) -> str:
+    bits, writer = setting.bits, Writer(setting.study, ONE)
+    factors = Algebra(bits).kernel(sets)
+    scene = Scene(writer, bits, scope_of(factors), {})
+    values = {node: Binding(bits.names[node], scene.natural(node)) for node in members(scope_of(factors))}
+    return " ".join(writer.formula(product(scene.write(factors, values, 0, None))).text.split())
+
+
+def _positivity(formula: Expr) -> list[str]:
+    """The events that the formula conditions on, less those that another implies."""
+    events = {frozenset(node.given): node.given for node in walk(formula) if isinstance(node, Prob | Mean)}
+    if len(events) > _SHOWN or any(isinstance(node, Apply) for node in walk(formula)):
+        return ["Positivity: each event that the formula conditions on has a positive probability where it is reached."]
+    largest = [given for event, given in events.items() if given and not any(event < other for other in events)]
+    return [f"Positivity: {Formula(Prob(given))} > 0 wherever the formula reaches it." for given in largest]

@@ -49,7 +49,7 @@ def pin(bits: Bits, statements: Iterable[Expr], known: Mapping[int, Expr]) -> tu
 def conjuncts(*statements: Expr) -> list[Expr]:
     """Each statement as a product, an "and" of truths being one."""
     found = []
-    for factor in (factor for statement in statements for factor in factors_of(statement)):
+    for factor in [factor for statement in statements for factor in factors_of(statement)]:
         parts = factors_of(factor, "and")
         found += parts if len(parts) == 1 else [p if is_truth(p) else Op("!=", (p, Const(0))) for p in parts]
     return found

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from causal_logic.formula.expressions import Const, Expr, Op, Var, variables
 from causal_logic.formula.names import split_time
-from causal_logic.formula.tree import ONE
+from causal_logic.formula.tree import ONE, Binding, Mean, Prob, product, total
 from causal_logic.identification.kernels import Algebra, Factor, summed
 from causal_logic.identification.routes import Mediated, Sequence
 from causal_logic.identification.setting import Setting
-from causal_logic.identification.writing.assembly import Group, conditional_mean
+from causal_logic.identification.writing.assembly import Group, conditional_mean, conjuncts, pin
 from causal_logic.identification.writing.writer import Writer
 from causal_logic.question.regimes import Rule
 from causal_logic.question.worlds import World
@@ -30,6 +30,19 @@ def blocks(setting: Setting, route: Sequence) -> list[tuple[int, int]]:
         past |= covariates | treatment
     found.append((bits.mask(goal) & ~past, past))
     return [(head, past) for head, past in found if head]
+
+
+def adjustment_formula(setting: Setting, writer: Writer, route: Sequence) -> Expr | None:
+    """Σ_z E[Y | a, z] P(z): the commonest g-formula, written directly. None unless the route is just that."""
+    events, weights = pin(setting.bits, conjuncts(route.outcome), {})
+    if not route.backdoor or route.conditions or setting.loss or (events and weights) or len(weights) > 1:
+        return None
+    symbols = [writer.symbol(name) for name in route.steps[0].covariates]
+    stratum = tuple([Binding(symbol.variable, symbol) for symbol in symbols])
+    given = (*[Binding(step.rule.treatment, step.rule.value) for step in route.steps], *stratum)
+    event = tuple([Binding(setting.bits.names[node], level) for node, level in events.items()])
+    within = Prob(event, given) if event else Mean(route.outcome, given)
+    return total(symbols, product([within, Prob(stratum)])) if stratum else within
 
 
 def g_formula(setting: Setting, writer: Writer, algebra: Algebra, route: Sequence, *, reduce: bool) -> Expr:
