@@ -120,9 +120,9 @@ def trials():
         yield Trial(f"Feedback, {method}", feedback_world, 3, asking(FEEDBACK, f"{COURSE} using {method}"))
 
 
-def report(replicates):
+def report(trials, replicates):
     print("| Analysis | Truth | Bias | Spread | Coverage |\n|---|---|---|---|---|")
-    for trial in trials():
+    for trial in trials:
         worlds = (trial.world(np.random.default_rng([2, seed])) for seed in range(replicates))
         estimates, lower, upper = np.array([trial.interval(columns) for columns in worlds]).T
         coverage = np.mean((lower <= trial.truth) & (trial.truth <= upper))
@@ -131,4 +131,4 @@ def report(replicates):
 
 
 if __name__ == "__main__":
-    report(int(sys.argv[1]) if len(sys.argv) > 1 else 1000)
+    report(trials(), int(sys.argv[1]) if len(sys.argv) > 1 else 1000)

@@ -1,22 +1,18 @@
 """How often the 95% intervals of the structural estimators hold the truth, in simulations where it is known.
 
-    python benchmarks/coverage_structural.py [REPEATS [WORD]]
+    python benchmarks/coverage_structural.py [REPLICATES [WORD]]
 
 WORD keeps the studies whose name holds it.
 """
 
 import sys
-from collections.abc import Callable
 from statistics import NormalDist
-from typing import NamedTuple
+from types import SimpleNamespace
 
 import numpy as np
+from coverage import Trial, expit, report
 
 import causal_logic as cl
-
-
-def expit(x):
-    return 1 / (1 + np.exp(-x))
 
 
 def coin(random, chance):
@@ -95,28 +91,32 @@ def tailored(random, size=2000, gain=1.0):
 
 
 def whole(result):
-    return result.estimate, [result.ci]
+    return result
 
 
 def term(label):
-    return lambda result: (result.coefficients[label].estimate, [result.coefficients[label].ci])
+    return lambda result: result.coefficients[label]
 
 
 def anderson_rubin(result):
-    return np.nan, result.diagnostics.instruments[0].anderson_rubin
+    """The stretch of the set that is nearest the true effect of 2."""
+    stretches = result.diagnostics.instruments[0].anderson_rubin
+    return SimpleNamespace(estimate=np.nan, ci=min(stretches, key=lambda ends: max(ends[0] - 2, 2 - ends[1])))
 
 
 def last_survival(result):
-    return result.survival[-1].estimate, [result.survival[-1].ci]
+    return result.survival[-1]
 
 
-class Study(NamedTuple):
-    name: str
-    simulate: Callable
-    source: str
-    query: str
-    truth: float
-    read: Callable = whole  # from a result to its estimate and intervals
+def study(name, world, source, query, truth, read=whole):
+    """`read` gives the part of a result that has the `estimate` and the `ci`."""
+    model = cl.parse(source)
+
+    def interval(columns):
+        part = read(model.query(query, columns))
+        return part.estimate, *part.ci
+
+    return Trial(name, world, truth, interval)
 
 
 def lines(right, wrong, broken):
@@ -125,11 +125,11 @@ def lines(right, wrong, broken):
 
 def instrument_studies():
     graph, effect = "W -> {Z, A, Y}; Z -> A -> Y; A <-> Y; binary A; assume ", "estimate E[Y(A=1) - Y(A=0)"
-    yield Study("iv: two-stage least squares", instrumented, graph + "constant A -> Y", effect + "]", 2)
-    yield Study("iv: compliers", instrumented, graph + "monotone Z -> A", effect + " | A(Z=1) > A(Z=0)]", 2)
-    yield Study("iv: the treated", instrumented, graph + "unmodified A -> Y by Z", effect + " | A=1]", 2)
-    weak = Study("", lambda random: instrumented(random, strength=0.05), graph + "constant A -> Y", effect + "]", 2)
-    yield weak._replace(name="iv: Anderson-Rubin set, weak instrument", read=anderson_rubin)
+    yield study("iv: two-stage least squares", instrumented, graph + "constant A -> Y", effect + "]", 2)
+    yield study("iv: compliers", instrumented, graph + "monotone Z -> A", effect + " | A(Z=1) > A(Z=0)]", 2)
+    yield study("iv: the treated", instrumented, graph + "unmodified A -> Y by Z", effect + " | A=1]", 2)
+    name, weak = "iv: Anderson-Rubin set, weak instrument", lambda random: instrumented(random, strength=0.05)
+    yield study(name, weak, graph + "constant A -> Y", effect + "]", 2, anderson_rubin)
 
 
 def mediator_studies():
@@ -144,26 +144,26 @@ def mediator_studies():
         for method, broken in [("gformula", ""), ("ipw", ""), ("aipw", ""), *(("aipw", each) for each in faults)]:
             label = f"{name}: {method}" + (broken and f", wrong model of {' and '.join(broken)}")
             source = graph + edge + lines(right, wrong, broken)
-            yield Study(label, simulate, source, f"estimate {estimand} using {method}", truth)
+            yield study(label, simulate, source, f"estimate {estimand} using {method}", truth)
 
 
 def point_studies():
     graph = "{L, V} -> {Y, B, seen}; L -> {A, C}; A -> {Y, B, C, seen}; missing seen when C"
     right, wrong = {"A": "L + L^2 + V", "Y": "A * V + L + L^2"}, {"A": "L + V", "Y": "A * V + L"}
     source, effect = graph + lines(right, wrong, ""), "estimate E[seen(A=1) - seen(A=0)] using gestimation"
-    yield Study("g-estimation: loss and a modifier", confounded, source, effect + " with modifiers={V}", 1.5)
+    yield study("g-estimation: loss and a modifier", confounded, source, effect + " with modifiers={V}", 1.5)
     for method, broken in [("ipw", ""), ("aipw", ""), ("aipw", "A"), ("aipw", "Y")]:
         name = f"msm: a modifier, {method}" + (broken and f", wrong model of {broken}")
         query = f"msm E[Y(A=a) | V] ~ a * V using {method}"
-        yield Study(name, confounded, graph + lines(right, wrong, broken), query, 1, term("a"))
+        yield study(name, confounded, graph + lines(right, wrong, broken), query, 1, term("a"))
     for method in ("ipw", "aipw"):
         plain, risk = "L -> {A, Y}; A -> Y", f"msm E[B(A=a)] ~ a using {method} with link="
         odds = np.log(0.3 * np.exp(0.4) / (1 - 0.3 * np.exp(0.4)) / (0.3 / 0.7))
-        yield Study(f"msm: log link, {method}", confounded, source, risk + "log", 0.4, term("a"))
-        yield Study(f"msm: logit link, {method}", confounded, source, risk + "logit", odds, term("a"))
-        yield Study(f"msm: a dose, {method}", dosed, plain, f"msm E[Y(A=a)] ~ a using {method}", 2, term("a"))
+        yield study(f"msm: log link, {method}", confounded, source, risk + "log", 0.4, term("a"))
+        yield study(f"msm: logit link, {method}", confounded, source, risk + "logit", odds, term("a"))
+        yield study(f"msm: a dose, {method}", dosed, plain, f"msm E[Y(A=a)] ~ a using {method}", 2, term("a"))
         query, quartile = f"msm quantile(Y(A=a), 0.75) ~ a using {method}", 2**0.5 * NormalDist().inv_cdf(0.75)
-        yield Study(f"msm: a quantile, {method}", shifted, plain, query, quartile, term("intercept"))
+        yield study(f"msm: a quantile, {method}", shifted, plain, query, quartile, term("intercept"))
 
 
 def longitudinal_studies():
@@ -172,21 +172,21 @@ def longitudinal_studies():
     hazards = "time k in 0..2; L[k] -> {A[k], D[k]}; A[k] -> D[k]; event D[k]; model A[k] ~ L[k]"
     family = "L -> {A, Y}; A -> Y; regime above(x): A = L > x; model Y ~ A * L"
     query = "estimate E[Y(A[..]=1) - Y(A[..]=0)] using gestimation"
-    yield Study("g-estimation: three treatments with feedback", followed, graph, query, 1.5)
+    yield study("g-estimation: three treatments with feedback", followed, graph, query, 1.5)
     for method in ("ipw", "aipw"):
         query = f"msm E[Y(A[..]=a)] ~ sum(a) using {method}"
-        yield Study(f"msm: cumulative dose, {method}", followed, graph, query, 0.5, term("sum(a)"))
+        yield study(f"msm: cumulative dose, {method}", followed, graph, query, 0.5, term("sum(a)"))
         query = f"msm E[Y(A[m..]=a) | L[m]] ~ sum(a) + L[m] * (m + m^2) over m in 0..2 using {method}"
-        yield Study(f"msm: history-adjusted, {method}", followed, graph, query, 0.5, term("sum(a)"))
+        yield study(f"msm: history-adjusted, {method}", followed, graph, query, 0.5, term("sum(a)"))
         query = f"msm hazard(D[k](A[..]=a)) ~ a[k] + k using {method}"
-        yield Study(f"msm: hazard, {method}", survived, hazards, query, -0.5, term("a[k]"))
+        yield study(f"msm: hazard, {method}", survived, hazards, query, -0.5, term("a[k]"))
         query = f"msm E[Y(above(x))] ~ x + x^2 over x in -1..1 step 0.5 using {method}"
-        yield Study(f"msm: dynamic regimes, {method}", tailored, family, query, -0.25, term("x^2"))
+        yield study(f"msm: dynamic regimes, {method}", tailored, family, query, -0.25, term("x^2"))
     query = "msm hazard(D[k](A[..]=a)) ~ a[k] + k"
-    yield Study("msm: implied survival", survived, hazards, query, (1 - expit(-2.5)) ** 3, last_survival)
+    yield study("msm: implied survival", survived, hazards, query, (1 - expit(-2.5)) ** 3, last_survival)
     query = "maximize E[Y(above(x))] over x in -1..1 step 0.5"
     for name, gain in [("a clear best", 4), ("a close contest", 0.5), ("all tied", 0)]:
-        yield Study(f"maximize: {name}", lambda random, gain=gain: tailored(random, gain=gain), family, query, gain / 4)
+        yield study(f"maximize: {name}", lambda random, gain=gain: tailored(random, gain=gain), family, query, gain / 4)
 
 
 def studies():
@@ -194,16 +194,8 @@ def studies():
         yield from group()
 
 
-def main(repeats=1000, word=""):
-    print("| Estimator | Bias | Standard deviation | Coverage |\n|---|---|---|---|")
-    for study in (study for study in studies() if word in study.name):
-        model, estimates, covered = cl.parse(study.source), [], 0
-        for seed in range(int(repeats)):
-            estimate, intervals = study.read(model.query(study.query, study.simulate(np.random.default_rng(seed))))
-            estimates.append(estimate)
-            covered += any(low <= study.truth <= high for low, high in intervals)
-        bias, spread = np.mean(estimates) - study.truth, np.std(estimates)
-        print(f"| {study.name} | {bias:+.4f} | {spread:.4f} | {covered / len(estimates):.1%} |", flush=True)
+def main(replicates=1000, word=""):
+    report((trial for trial in studies() if word in trial.name), int(replicates))
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ Where a peer does the same work the answers must agree. The peers hold their wei
 """
 
 import tempfile
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -75,7 +76,8 @@ def pooled_hazard(sm, frame):
     top, bottom = (own_chance(sm, a, design(frame, names)) for names in (["k", "before", "first"], ["L", "before"]))
     weights = pd.Series(top / bottom).groupby(frame.id).cumprod().to_numpy()
     model = sm.GLM(frame.D.to_numpy(), design(frame, ["k", "A"]), sm.families.Binomial(), var_weights=weights)
-    fit = model.fit(cov_type="cluster", cov_kwds={"groups": frame.id.to_numpy()})
+    with warnings.catch_warnings(action="ignore"):  # that it supports clusters with such weights only in part
+        fit = model.fit(cov_type="cluster", cov_kwds={"groups": frame.id.to_numpy()})
     return fit.params[2], fit.bse[2]
 
 

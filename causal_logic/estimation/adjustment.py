@@ -8,17 +8,20 @@ only to be valid; a doubly robust method needs one side complete, since its two 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 
 from causal_logic.errors import SourceError
-from causal_logic.estimation.models.terms import term_variables
+from causal_logic.estimation.models.terms import lines_of, term_variables
 from causal_logic.estimation.sequential.course import depends_on, losses
-from causal_logic.formula.expressions import Expr, variables
+from causal_logic.formula.expressions import Expr, rewrite, variables, walk
 from causal_logic.formula.names import split_time
 from causal_logic.identification.answer import Identification
 from causal_logic.identification.criteria.lines import blame
 from causal_logic.identification.identify import identify
 from causal_logic.identification.routes import Instrumented, Mediated, Route, Sequence
+from causal_logic.question.estimands import Counterfactual
+from causal_logic.question.regimes import Regime, Rule
 from causal_logic.question.study import Study
 from causal_logic.question.text import describe_names
 
@@ -28,12 +31,14 @@ WEIGHTING, REGRESSING = ("ipw", "gestimation"), ("gformula", "montecarlo")
 def identify_for(study: Study, estimand: Expr, method: str | None, adjusting: tuple[str, ...] | None) -> Identification:
     """Identify the estimand as the estimator `method` needs it. With no method, by the simplest route."""
     wanted = None if method in (None, "plugin") else "iv" if method == "iv" else "gformula"
+    estimand = estimand if method == "plugin" else _through_mediators(estimand)
     answer = identify(study, estimand, method=wanted, adjusting=adjusting, efficient=method != "plugin")
     by_front_door = answer.method == "frontdoor"
     if by_front_door or (answer.status == "criterion fails" and method in (None, "gformula", "ipw", "aipw")):
         front_door = identify(study, estimand, method="frontdoor", adjusting=adjusting)
         if front_door.status == "identified":
             answer, wanted = front_door, "frontdoor"
+    study = replace(study, models=lines) if (lines := lines_of(study)) is not study.models else study
     uses = [use for route in answer.routes.values() for use in _uses(study, route, method)]
     if uses and adjusting is None:
         for chosen in (uses, [use for use in uses if use.is_fitted_by(method)]):
@@ -48,6 +53,25 @@ def identify_for(study: Study, estimand: Expr, method: str | None, adjusting: tu
     for route in answer.routes.values() if uses else ():
         _check(list(_uses(study, route, method)), method)
     return answer
+
+
+def _through_mediators(estimand: Expr) -> Expr:
+    """Beside Y(A=a, M=M(A=b)), write Y(A=a) as Y(A=a, M=M(A=a)), which is the same, so that both share their models."""
+    nested: dict[tuple[str, str], list[str]] = {}
+    for node in walk(estimand):
+        if isinstance(node, Counterfactual):
+            mediators = [rule.treatment for rule in node.regime.rules if isinstance(rule.value, Counterfactual)]
+            others = [name for name in node.regime.treatments if name not in mediators]
+            nested |= {(node.variable, others[0]): mediators} if mediators and len(others) == 1 else {}
+
+    def composed(node: Expr) -> Expr | None:
+        match node:
+            case Counterfactual(name, Regime((rule,)) as regime) if rule.is_fixed and (name, rule.treatment) in nested:
+                rules = (Rule(mediator, Counterfactual(mediator, regime)) for mediator in nested[name, rule.treatment])
+                return Counterfactual(name, Regime((rule, *rules)))
+        return None
+
+    return rewrite(estimand, composed) if nested else estimand
 
 
 class Use:
@@ -68,6 +92,9 @@ class Use:
         """The line's variables. Over time any lag or summary counts, and what ends follow-up needs no term."""
         study, line = self.study, self.line
         names = set(term_variables(line.terms))
+        if unknown := sorted(name for name in names if name not in study.graph):
+            message = f"the model of {line.pool} reads {unknown[0]}, of which the graph says nothing"
+            raise SourceError(message, line.place, "draw it in the graph, so that adjusting for it can be checked")
         if study.timeline is None:
             return names | losses(study).intersection(self.history)
         pool = [other for other in study.models.values() if other.pool == line.pool]

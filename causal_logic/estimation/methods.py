@@ -8,10 +8,11 @@ from causal_logic.estimation.plugin.nodes import Plugged
 from causal_logic.estimation.sequential.course import Unsuited
 from causal_logic.estimation.sequential.estimators import estimate_summary
 from causal_logic.estimation.structural.gestimation import gestimated
-from causal_logic.estimation.structural.instruments import check_levels, instrumented
+from causal_logic.estimation.structural.instruments import check_levels, instrumented, instrumented_mean
 from causal_logic.estimation.structural.mediation import mediated
 from causal_logic.formula.expressions import Expr, Op, rewrite
 from causal_logic.identification.answer import Identification
+from causal_logic.identification.criteria.instruments import mean_of
 from causal_logic.identification.routes import Instrumented, Mediated, Route
 from causal_logic.question.estimands import Summary, regimes, summaries
 from causal_logic.question.text import describe, describe_regime
@@ -44,7 +45,8 @@ def with_estimates(scope: Scope, terms: Expr, answer: Identification, method: st
 def routed(scope: Scope, term: Expr, route: Route, method: str) -> Quantity:
     """One summary, or for an instrument one difference."""
     if isinstance(route, Instrumented):
-        return instrumented(scope, route)
+        one = mean_of(term)
+        return instrumented_mean(scope, route, one[2]) if one else instrumented(scope, route)
     assert isinstance(term, Summary)
     name = "; ".join(map(describe_regime, regimes(term))) or "as observed"
     if isinstance(route, Mediated):

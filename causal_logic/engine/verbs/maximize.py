@@ -32,8 +32,8 @@ def answer(query: Query, context: Context) -> OptimumResult:
     if optima[0].within:
         return OptimumResult(**shared, strata=optima)
     (best,) = optima
-    numbers = {"estimate": best.estimate, "se": best.se, "ci": best.ci}
-    return OptimumResult(**shared | numbers, best=best.best, plausible=best.plausible)
+    shared |= {"estimate": best.estimate, "se": best.se, "ci": best.ci}
+    return OptimumResult(**shared, best=best.best, plausible=best.plausible)
 
 
 def _choices(query: Query) -> Iterator[str]:

@@ -58,7 +58,7 @@ def _equal_variances(projection: Projection) -> tuple[Array, int] | None:
     scope, name = projection.scope, projection.route.treatment
     model = projection.model(name, name, scope.data(Var(name)))
     source = scope.table.study.source
-    if source.weight or source.cluster or projection.among is not ONE or not isinstance(model, Parametric):
+    if source.weight or source.cluster or projection.among * scope.base is not ONE or not isinstance(model, Parametric):
         return None
 
     def products(columns: list[Quantity]) -> Array:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from causal_logic import limits
 from causal_logic.errors import DataError
 from causal_logic.estimation.equations.design import Design
 from causal_logic.estimation.equations.nodes import ONE, ZERO, Quantity, complement
@@ -46,6 +47,7 @@ def fit_marginal(scope: Scope, pieces: Sequence[Piece], method: str) -> Marginal
         require_subgroup(course)
         _require_range(scope, _outcome(course.route.outcome, summary.kind), link)
     equations = list(map(Equations, pieces, courses, numerators(pieces, courses)))
+    _require_small(scope, equations, method)
     columns = _columns(scope, equations)
 
     def lines(method: str) -> Iterator[Line]:
@@ -82,6 +84,12 @@ def _outcome(outcome: Expr, kind: str) -> Expr:
 def _require_range(scope: Scope, outcome: Expr, link: Link) -> None:
     if link == "logit" and scope.count(scope.data(Op(">", (Op("abs", (Op("-", (outcome, Const(0.5))),)), Const(0.5))))):
         raise DataError(f"the logit link needs an outcome between 0 and 1, which {describe(outcome)} is not")
+
+
+def _require_small(scope: Scope, equations: Sequence[Equations], method: str) -> None:
+    steps = sum(len(each.histories(method)) * len(each.course.visits) for each in equations if each.piece.open)
+    cells = steps and steps * scope.run.first_part().table.size
+    limits.require_within(limits.TABLE_CELLS, cells, "histories of treatment, times their steps, times the rows")
 
 
 def _columns(scope: Scope, equations: Sequence[Equations]) -> list[Column]:

@@ -131,7 +131,10 @@ def _piece(at: Mapping[str, Level], summary: Summary, terms: tuple[Term, ...], r
     treatments, modifiers, conditions = {step.rule.treatment for step in route.steps}, [], []
     for condition in route.conditions:
         match condition:
-            case Op("=", (Var(name), Symbol() as level)) if name not in treatments and level not in names:
+            case Op("=", (Var(name), Symbol())) if name in treatments:
+                hint = f"ask about one group at a time, as in E[Y({name}=a) | {name}=1]"
+                raise SourceError(f"the natural value of {name} cannot be a modifier", hint=hint)
+            case Op("=", (Var(name), Symbol() as level)) if level not in names:
                 names[level] = Var(name)
                 modifiers.append(name)
             case _:

@@ -55,18 +55,18 @@ class Equations:
 
     def rows(self, method: str) -> list[Row]:
         self._check()
-        if method == "aipw" and any(not self.numerators[name].levels for name in self.piece.open):
+        if histories := self.histories(method):
+            return [self._history(setting, method) for setting in histories]
+        if method == "aipw" and self.piece.open:
             return list(self._over_doses())
-        if (method == "aipw" and self.course.visits) or self._is_cut_short:
-            return [self._history(setting, method) for setting in self._histories()]
         weighting = Weighting(self._stabilised)
         return [Row({}, weighting.weight * self.eligible * self._at_risk(), weighting.values)]
 
     @cached_property
     def eligible(self) -> Quantity:
-        """The weight of the units that the piece is about: those who are still at risk when it starts."""
-        first = [visit.treatment for visit in self.course.visits if not visit.loses][:1]
-        return self.scope.base * multiply(map(self.scope.at_risk, [*self.piece.modifiers, *first]))
+        """The weight of the units that the piece is about: they have the modifiers, and in a hazard start at risk."""
+        first = [visit.treatment for visit in self.course.visits if self.piece.is_hazard and not visit.loses][:1]
+        return self.scope.base * self.scope.known(*self.piece.modifiers) * multiply(map(self.scope.at_risk, first))
 
     @cached_property
     def _is_cut_short(self) -> bool:
@@ -113,7 +113,11 @@ class Equations:
 
     # One history at a time
 
-    def _histories(self) -> list[Setting]:
+    def histories(self, method: str) -> list[Setting]:
+        """Each way to set the open treatments, where the method takes them one at a time."""
+        has_levels = all(self.numerators[name].levels for name in self.piece.open)
+        if not (method == "aipw" and has_levels and self.course.visits) and not self._is_cut_short:
+            return []
         found: list[dict[str, Expr]] = [{}]
         for name in self.piece.open:
             law = self.numerators[name]
@@ -176,7 +180,7 @@ class Equations:
         piece, (name, *others) = self.piece, self.piece.open
         observed = Augmented(regime_weights(self.course), piece.modifiers)
         is_early = name in self.course.visits[observed.start].history
-        if others or is_early or piece.summary.kind in ("hazard", "quantile") or self._is_cut_short:
+        if others or is_early or piece.summary.kind in ("hazard", "quantile"):
             message = "with a continuous treatment, aipw fits the mean under one dose only"
             raise Unsuited(message, hint="use `using ipw`")
         for share, dose in law_points(self.numerators[name], {}, 11):

@@ -13,10 +13,9 @@ from causal_logic.estimation.models.terms import term_variables
 from causal_logic.estimation.models.working import Setting, under
 from causal_logic.estimation.structural.common import MOST_SUMMED
 from causal_logic.formula.arrays import numbers
-from causal_logic.formula.expressions import Const, Expr, Level, variables
+from causal_logic.formula.expressions import COMPARISONS, Const, Expr, Level, Op, Var, variables
 from causal_logic.formula.names import spell_level, spell_variable
 from causal_logic.formula.tree import factors_of
-from causal_logic.question.text import describe
 
 Score = dict[tuple[Expr, ...], float]  # a linear predictor: for each product of functions of the modifiers, its factor
 
@@ -95,11 +94,25 @@ def _best(choices: dict[Level, list[Score]]) -> str:
 
 def _greatest(scores: list[Score]) -> str:
     def written(score: Score) -> str:
-        terms = (" * ".join([f"{factor:g}", *map(_factor, key)]) for key, factor in score.items())
+        terms = (" * ".join([f"{factor:g}", *map(_source, key)]) for key, factor in score.items())
         return " + ".join(terms).replace(" + -", " - ") or "0"
 
     return written(scores[0]) if len(scores) == 1 else f"max({', '.join(map(written, scores))})"
 
 
-def _factor(factor: Expr) -> str:
-    return f"({describe(factor)})" if factor.parts() else describe(factor)
+def _source(node: Expr) -> str:
+    """An expression as `.cg` text."""
+    parts = list(map(_source, node.parts()))
+    match node:
+        case Var(name):
+            return spell_variable(name)
+        case Const(value):
+            return f"({text})" if (text := spell_level(value)).startswith("-") else text
+        case Op("if"):
+            return "(if {} then {} else {})".format(*parts)
+        case Op("neg" | "not" as name):
+            return f"({name.replace('neg', '-')} {parts[0]})"
+        case Op(name) if name in ("+", "-", "*", "/", "^", "and", "or", *COMPARISONS):
+            return f"({f' {name} '.join(parts)})"
+    assert isinstance(node, Op)
+    return f"{node.name}({', '.join(parts)})"

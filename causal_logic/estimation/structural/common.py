@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from causal_logic.errors import DataError
-from causal_logic.estimation.equations.nodes import Quantity, add, constant, multiply, operation
+from causal_logic.estimation.equations.nodes import Quantity, add, complement, constant, multiply, operation
 from causal_logic.estimation.equations.roots import root
 from causal_logic.estimation.models.laws import Law
 from causal_logic.estimation.models.scope import Scope
@@ -21,14 +21,14 @@ MOST_SUMMED = 1024  # combinations of levels in one sum that is written out
 def subgroup(scope: Scope, conditions: Sequence[Expr]) -> Quantity:
     """1 for the units that meet the conditions, of which there must be some."""
     among = multiply(scope.data(truth(condition)) for condition in conditions)
-    if not scope.count(among):
+    if not scope.count(among * scope.base):
         raise DataError(f"no unit meets the condition {', '.join(map(describe, conditions))}")
     return among
 
 
 def require_complete(scope: Scope, *names: str) -> None:
     for name in names:
-        if lacking := scope.table.n - scope.count(scope.known(name)):
+        if lacking := scope.count(complement(scope.known(name)) * scope.base):
             raise DataError(f"{name} has no value for {lacking:,} units, whose follow-up ended before it")
 
 

@@ -21,6 +21,7 @@ from causal_logic.estimation.models.terms import main_effects, term_variables
 from causal_logic.estimation.models.working import AnyModel, Parametric
 from causal_logic.estimation.sequential.course import Course
 from causal_logic.estimation.sequential.estimators import estimator_of
+from causal_logic.estimation.sequential.weights import recovered
 from causal_logic.estimation.structural.common import (
     combination,
     features,
@@ -49,9 +50,9 @@ class Projection:
         if not columns or any(map(self._vanishes, self.instruments, columns.values())):
             within = f" given {', '.join(route.covariates)}" if route.covariates else ""
             raise DataError(f"positivity fails: the instrument {route.instrument} does not vary{within}")
-        design = Design(self.instruments)
+        design, weight = Design(self.instruments), self.among * scope.base
         self.first, self.reduced = (
-            Regression([Sample(design, (response,), self.among)], "identity", "the first stage", list(columns))
+            Regression([Sample(design, (response,), weight)], "identity", "the first stage", list(columns))
             for response in (self.treatment, self.outcome)
         )
         self.moved, self.induced = self.first.predictor(design), self.reduced.predictor(design)
@@ -89,7 +90,17 @@ class Stages:
 
 def instrumented(scope: Scope, route: Instrumented) -> Quantity:
     """E[outcome(treated) - outcome(untreated)] in the group that the route's assumption speaks of."""
-    require_complete(scope, route.instrument, route.treatment, route.outcome, *route.covariates)
+    return scope.once(route, lambda: _effect(recovered(scope, route.recovery), route))
+
+
+def instrumented_mean(scope: Scope, route: Instrumented, level: Expr) -> Quantity:
+    """With one effect β for everyone, which the route gives, E[Y(a)] = E[Y] + β (a - E[A])."""
+    outcome, treatment = (scope.mean(scope.data(Var(name))) for name in (route.outcome, route.treatment))
+    return outcome + instrumented(scope, route) * (scope.data(level) - treatment)
+
+
+def _effect(scope: Scope, route: Instrumented) -> Quantity:
+    require_complete(scope, *route.variables)
     kind, span = route.assumption.kind, scope.data(Op("-", (route.treated, route.untreated)))
     stages = partial(Stages, route, float(scope.run[span]))
     if route.arms and (route.covariates or {*map(Const, scope.levels(route.instrument))} != {*route.arms}):
@@ -199,5 +210,5 @@ def _in_the_treated(projection: Projection) -> Quantity:
     def explain(part: Run, row: int) -> DataError:
         return _unmoved(route, f"where {part.table.stratum(route.covariates, row)}")
 
-    scope.require(Guard(flat * treated, explain))
+    scope.require(Guard(flat * treated * scope.base, explain))
     return scope.total(quotient(treated * reduced, first)) / scope.total(treated)

@@ -25,7 +25,7 @@ from causal_logic.estimation.sequential.checks import checked, weights_for_check
 from causal_logic.estimation.sequential.course import Course, Unsuited
 from causal_logic.estimation.sequential.estimators import summarised
 from causal_logic.estimation.sequential.positivity import require_chance, require_strata
-from causal_logic.estimation.sequential.weights import regime_weights, truncated
+from causal_logic.estimation.sequential.weights import recovered, regime_weights, truncated
 from causal_logic.estimation.structural.common import MOST_SUMMED, law_points, require_complete, subgroup
 from causal_logic.formula.expressions import Const, Expr, Op, Var, variables
 from causal_logic.formula.tree import factors_of
@@ -41,7 +41,8 @@ GRID_POINTS = 256  # shared among the continuous mediators, each of which gets f
 def mediated(scope: Scope, summary: Summary, route: Mediated, method: str, name: str = "") -> Quantity:
     if method not in METHODS:
         raise Unsuited(f"{method} does not apply through mediators", hint=f"use {', '.join(METHODS)} or plugin")
-    require_complete(scope, route.treatment, *route.mediators, *route.covariates, *variables(route.outcome))
+    scope = recovered(scope, route.recovery)
+    require_complete(scope, *route.variables)
     return summarised(scope, summary, route.outcome, Mediation(scope, route, method, name))
 
 
@@ -69,7 +70,7 @@ class Mediation:
 
         def averaged(setting: Setting) -> Quantity:
             for chance, mediators in worlds:
-                scope.defer(model, {**mediators, **setting}, self.among * _possible(chance))
+                self._defer(model, {**mediators, **setting}, chance)
             return add(chance * model.predict({**mediators, **setting}) for chance, mediators in worlds)
 
         total = self.among * averaged(self.seen)
@@ -89,11 +90,14 @@ class Mediation:
         weight = self.among if self.route.for_outcome is None else self._arm(self.route.for_outcome)
         for law in self.laws if self.route.for_outcome != self.route.for_mediators else ():
             own = Var(law.variable)
-            self.scope.defer(law.model, self.drawn, weight)
+            self._defer(law.model, self.drawn, weight)
             weight = quotient(weight * law.chance(own, self.drawn), law.chance(own))
         weight = truncated(self.scope, weight)
-        self.scope.note(Weighted(self.name, weight))
+        self.scope.note(Weighted(self.name, weight * self.scope.base))
         return weight
+
+    def _defer(self, model: AnyModel, setting: Setting, chance: Quantity) -> None:
+        self.scope.defer(model, setting, self.among * self.scope.base * _possible(chance))
 
     def _course(self, level: Expr) -> Course:
         route = self.route
@@ -130,7 +134,7 @@ class Mediation:
         worlds: list[tuple[Quantity, Setting]] = [(ONE, {})]
         for law in self.laws:
             for chance, earlier in worlds:
-                self.scope.defer(law.model, {**earlier, **self.drawn}, self.among * _possible(chance))
+                self._defer(law.model, {**earlier, **self.drawn}, chance)
             worlds = [
                 (chance * share, {**earlier, law.variable: value})
                 for chance, earlier in worlds
@@ -140,7 +144,7 @@ class Mediation:
 
     def _require_overlap(self) -> None:
         """Each level that a mediator takes under a* must also occur with the treatment that the outcome sees."""
-        scope, rows = self.scope, self.among
+        scope, rows = self.scope, self.among * self.scope.base
         for level in self.seen.values():
             rows *= scope.data(Op("=", (Var(self.route.treatment), level)))
         for law in (law for law in self.laws if law.levels):

@@ -131,6 +131,36 @@ def test_a_history_adjusted_model_implies_a_rule(method, more):
     assert "0.05 - 0.2 * L[0]" in fitted(model, query, method, ", goal=min")[1].rule[0]
 
 
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(
+    ("source", "estimand"),
+    [
+        (SURVIVAL, "E[D[2](A[2..]={})]"),
+        (SURVIVAL + CENSORED, "E[D[2](A[2..]={}) | L[2]=1]"),
+        (FEEDBACK + "absorbing A[k]", "E[Y(A[2..]={}) | A[1]=0]"),
+        (FEEDBACK + "regime all(x): A[k] = x", "E[Y(all({}))]"),
+        (FEEDBACK, "E[Y(A[0]=1, A[1]={})]"),
+        (FEEDBACK + "regime g(x): A[0] = x, A[1] = L[1]", "E[Y(g({}))]"),
+        (POINT + "{A, Y} -> R; missing V when R", "E[Y(A={})]"),
+    ],
+)
+def test_one_open_level_among_other_rules(source, estimand, method):
+    model, term = exact_model(source, 13), "a[2]" if "2.." in estimand else "a"
+    found, _ = fitted(model, f"{estimand.format('a')} ~ {term}", method)
+    truths = [model.truth(estimand.format(level)) for level in (0, 1)]
+    assert found == pytest.approx({"intercept": truths[0], term: truths[1] - truths[0]})
+
+
+def test_a_rule_is_the_text_of_a_regime():
+    source = 'time k in 0..1; {L[k], V} -> {A[k], Y}; A[k] -> Y; levels V in {"u", "v"}\n'
+    model = exact_model(source, 14, levels={"L[0]": 6, "L[1]": 6})
+    terms = "a[m] * (spline(L[m], 2) + V + log(1 + L[m] * 2) + I(not L[m] > 3)) + m"
+    found, result = fitted(model, f"E[Y(A[m..]=a) | L[m], V] ~ {terms} over m in 0..1", "ipw")
+    ruled = exact_model(f"{source}regime g: {result.rule[0]}; A[0] -> T", tables={"T": lambda v: v["A[0]"]})
+    gain = found["a[m]"] + found['a[m]:V["v"]'] + found["a[m]:I(not L[m] > 3)"]
+    assert ruled.truth('E[T(g) | L[0]=0, V="v"]') == pytest.approx(float(gain > 0))
+
+
 def test_a_rule_looks_ahead_when_the_doses_interact():
     source = "time k in 0..2; L[k] -> {A[k], Y}; A[k] -> Y\n"
     model = exact_model(source, 11)
@@ -198,6 +228,7 @@ def test_it_runs_only_where_the_graph_identifies_it():
     ("source", "query", "message"),
     [
         (POINT, "E[Y(A=a)] - E[Y(A=0)] ~ a", "one mean"),
+        (POINT, "E[Y(A=a) | A] ~ a", "cannot be a modifier"),
         (POINT, "Var[Y(A=a)] ~ a", "one mean"),
         (POINT, "hazard(Y(A=a)) ~ a", "is none"),
         (POINT + "regime g(x): A = L > x", "E[Y(g(x))] ~ x", "over x in"),
@@ -220,6 +251,14 @@ def test_positivity_is_needed_for_every_level(method):
     model = exact_model(POINT, tables={"A": lambda v: max(0.5, v["L"] * v["V"])})
     with pytest.raises(cl.DataError, match=r"positivity.*A=0.*L=1, V=1"):
         model.query(f"msm E[Y(A=a)] ~ a using {method}")
+
+
+def test_too_many_histories_are_refused():
+    model = exact_model("time k in 0..11; A[k] -> D[k]; event D[k]", tables={f"D[{k}]": hazard for k in range(12)})
+    data, query = model.sample(500), "msm hazard(D[k](A[..]=a)) ~ a[k]"
+    assert model.model.query(query, data).coefficients["a[k]"].estimate == pytest.approx(-0.7, abs=0.3)
+    with pytest.raises(cl.LimitError, match="histories"):
+        model.model.query(f"{query} using aipw", data)
 
 
 def test_the_result_is_plain_data():

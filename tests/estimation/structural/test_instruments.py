@@ -50,6 +50,19 @@ def test_each_assumption_gives_its_own_effect(assumption, estimand, option):
         assert (result.method, result.estimate) == ("iv", pytest.approx(model.truth(estimand), abs=1e-7))
 
 
+@pytest.mark.parametrize(("assumption", "estimand"), [(CONSTANT, EFFECT), (MONOTONE, COMPLIERS), (UNMODIFIED, TREATED)])
+def test_lost_outcomes_are_weighted_for(assumption, estimand):
+    model = exact_model(GRAPH + "{A, W} -> C; missing Y when C\n" + assumption, 4)
+    result = model.query(f"estimate {estimand} with models=saturated")
+    assert (result.method, result.estimate) == ("iv", pytest.approx(model.truth(estimand), abs=1e-7))
+
+
+@pytest.mark.parametrize("estimand", ["E[Y(A=1)]", "E[Y(A=0)] - E[Y]", "E[Y(A=1)] / E[Y(A=0)]"])
+def test_a_constant_effect_gives_each_mean(estimand):
+    model = exact_model(GRAPH + CONSTANT, 5)
+    assert model.query(f"estimate {estimand} using iv").estimate == pytest.approx(model.truth(estimand))
+
+
 def test_compliers_between_two_of_three_arms():
     estimand = "E[Y(A=1) - Y(A=0) | A(Z=2) > A(Z=0)]"
     model = exact_model("Z -> A -> Y; A <-> Y\n" + MONOTONE, 3, levels={"Z": 3})

@@ -20,6 +20,8 @@ CROSSED = "Y(A=1, M=M(A=0))"
         (NATURAL, f"E[Y(A=1, M=M(A=1)) - {CROSSED} | L=1]"),
         (NATURAL + 'levels A in {"x", "y", "z"}; levels M in {"p", "q", "r"}', 'E[Y(A="z", M=M(A="y"))]'),
         (NATURAL + "levels Y in {0, 1, 5}", f"Var[{CROSSED}] + P({CROSSED} > 1)"),
+        (NATURAL + "{A, M} -> C; missing Y when C", f"E[{CROSSED}]"),
+        (FRONT + "{A, L} -> C; missing M when C", "E[Y(A=1)]"),
         (TWO, "E[Y(A=1, M=M(A=0), N=N(A=0))]"),
         (FRONT, "E[Y(A=1)] - E[Y(A=0)]"),
         (FRONT + "levels Y in {0, 1, 5}", "quantile(Y(A=1), 0.5)"),
@@ -32,6 +34,13 @@ def test_saturated_models_give_the_truth(source, estimand, method):
     result = model.query(f"estimate {estimand} using {method} with models=saturated")
     assert result.estimate == pytest.approx(model.truth(estimand), abs=1e-8)
     assert result.diagnostics.weights and result.diagnostics.models
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_total_effect_beside_a_natural_one_shares_its_models(method):
+    model = exact_model(NATURAL + "model Y ~ A * M * L; model M ~ A * L", 3)
+    estimand = f"(E[Y(A=1)] - E[{CROSSED}]) / (E[Y(A=1)] - E[Y(A=0)])"
+    assert model.query(f"estimate {estimand} using {method}").estimate == pytest.approx(model.truth(estimand), rel=1e-5)
 
 
 RIGHT = {"A": "L * K", "M": "A * L * K", "Y": "A * M * L * K"}
