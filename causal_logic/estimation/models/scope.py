@@ -24,7 +24,7 @@ from causal_logic.estimation.models.choices import Choices
 from causal_logic.estimation.models.laws import Law
 from causal_logic.estimation.models.notes import Extrapolation
 from causal_logic.estimation.models.reader import Made, Reader
-from causal_logic.estimation.models.terms import Column, cell_terms, columns_of, main_effects, term_variables
+from causal_logic.estimation.models.terms import Column, cell_terms, columns_of, lines_of, main_effects, term_variables
 from causal_logic.estimation.models.working import AnyModel, Flexible, Parametric, Saturated, Setting, under
 from causal_logic.estimation.tables.table import Table
 from causal_logic.formula.expressions import Const, Expr, Op, Var, variables
@@ -52,7 +52,7 @@ class Scope(Reader):
 
     @staticmethod
     def of(table: Table, choices: Choices | None = None) -> Scope:
-        return Scope(Run(table), choices or Choices(), lines=table.study.models)
+        return Scope(Run(table), choices or Choices(), lines=lines_of(table.study))
 
     def weighted(self, weight: Quantity) -> Scope:
         """This scope, with one more weight in every fit and mean."""

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from causal_logic import limits
 from causal_logic.errors import DataError
 from causal_logic.estimation.tables.columns import Coding
-from causal_logic.formula.expressions import Const, Expr, Op, Var, variables
+from causal_logic.formula.expressions import Const, Expr, Level, Op, Var, rewrite, variables
 from causal_logic.formula.names import spell_level
-from causal_logic.question.study import Term
+from causal_logic.question.study import ModelLine, Study, Term
 
 # Given an expression at each time (None where it is absent) and some shares, its quantiles over all those times.
 Quantiles = Callable[[Sequence[Expr | None], Sequence[float]], Sequence[float]]
@@ -30,6 +31,21 @@ def main_effects(names: Iterable[str]) -> tuple[Term, ...]:
 
 def term_variables(terms: Iterable[Term]) -> tuple[str, ...]:
     return variables(*(factor for term in terms for factor in term.factors))
+
+
+def lines_of(study: Study) -> Mapping[str, ModelLine]:
+    """The model lines in the graph's own variables: a derived column gives way to its definition, so that it follows
+    the values that a regime assigns."""
+    outside = {name for name in study.derived if name not in study.graph}
+
+    def inlined(node: Expr) -> Expr | None:
+        return rewrite(study.derived[node.name], inlined) if isinstance(node, Var) and node.name in outside else None
+
+    def plain(line: ModelLine) -> ModelLine:
+        terms = tuple(replace(term, factors=tuple(rewrite(x, inlined) for x in term.factors)) for term in line.terms)
+        return replace(line, terms=terms)
+
+    return {name: plain(line) for name, line in study.models.items()} if outside else study.models
 
 
 def columns_of(lines: Sequence[Sequence[Term]], coding: Callable[[str], Coding], quantiles: Quantiles) -> list[Column]:
@@ -55,10 +71,10 @@ def _term_columns(
     choices = []
     for position, factor in enumerate(example.factors):
         timed = [None if term.absent else term.factors[position] for term in versions]
-        if isinstance(factor, Var) and coding(factor.name).kind == "categorical":
+        if levels := _categories(factor, coding):
             margin = set(example.factors) - {factor}  # with this among the terms, the first level needs no column
             has_reference = not margin or any(set(term.factors) == margin for line in lines for term in line)
-            levels = coding(factor.name).levels[has_reference:]
+            levels = levels[has_reference:]
             choices.append([(f"[{spell_level(x)}]", [v and Op("=", (v, Const(x))) for v in timed]) for x in levels])
         elif isinstance(factor, Op) and factor.name == "spline":
             choices.append(_spline(example.label, timed, quantiles))
@@ -71,6 +87,18 @@ def _term_columns(
         values = tuple(_product(factors) for factors in zip(*(timed for _, timed in choice), strict=True))
         columns.append(Column(example.label + suffix, values, bool(suffix) and len(choice) > 1))
     return columns
+
+
+def _categories(factor: Expr, coding: Callable[[str], Coding], *, inside: bool = False) -> tuple[Level, ...]:
+    """The levels of a categorical variable, or of an expression that chooses among texts."""
+    if isinstance(factor, Var):
+        own = coding(factor.name)
+        return own.levels if own.is_text or (own.kind == "categorical" and not inside) else ()
+    if isinstance(factor, Op) and factor.name == "if":
+        return tuple(
+            sorted({level for branch in factor.args[1:] for level in _categories(branch, coding, inside=True)})
+        )
+    return (factor.value,) if isinstance(factor, Const) and isinstance(factor.value, str) else ()
 
 
 def _is_number(factor: Expr, coding: Callable[[str], Coding]) -> bool:

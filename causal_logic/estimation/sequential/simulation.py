@@ -114,10 +114,7 @@ class Simulation(Node[Simulated]):
             if move.parameters:
                 world.put(move.variable, _drawn(move, inner, world, random))
             if move.rule:
-                if (
-                    move.parameters or move.variable == self.moves[0].variable
-                ):  # the first treatment's natural value is the observed one
-                    world.put(move.variable + NATURAL, world.column(move.variable).values)
+                world.put(move.variable + NATURAL, world.column(move.variable).values)  # drawn, observed or unread
                 world.put(move.variable, _assigned(move.variable, move.rule, world, random))
             if move.is_event:
                 world.going = world.going & (world.column(move.variable).values != 1)
@@ -141,7 +138,9 @@ def _drawn(move: Move, inner: Run, world: World, random: np.random.Generator) ->
 
 def _assigned(treatment: str, rule: Expr, world: World, random: np.random.Generator) -> Array:
     def lookup(leaf: Expr) -> Value:
-        return world.lookup(Var(leaf.name + NATURAL) if isinstance(leaf, Natural) else leaf)
+        if isinstance(leaf, Natural):  # a variable that is not set here keeps its natural value under its own name
+            leaf = Var(leaf.name + NATURAL if leaf.name + NATURAL in world.columns else leaf.name)
+        return world.lookup(leaf)
 
     value = sample(rule, lookup, world.size, random) if isinstance(rule, Draw) else evaluate(rule, lookup)
     return world.source.column(treatment).encode(value)

@@ -51,6 +51,7 @@ class Simulator:
         asked = variables(course.route.outcome, *course.route.conditions)
         read = {*asked, *(name for visit in course.visits for name in visit.rule.natural_inputs)}
         history = list(course.visits[0].covariates)
+        yield from (Move(name, is_event=True) for name in history if name in course.study.events)
         for position, visit in enumerate(course.visits):
             yield from self._draws(visit.covariates, history)
             rule = None if natural and not visit.loses else visit.rule.value

@@ -106,5 +106,6 @@ def recovered(scope: Scope, recovery: Sequence[Step]) -> Scope:
         law, zero = scope.law(step.rule.treatment, step.covariates), Const(0)
         scope.note(law)
         require_chance(scope, law, zero, law.model.sample.weight)
-        weight *= quotient(scope.data(Op("=", (Var(law.variable), zero))) * law.model.sample.weight, law.chance(zero))
+        ended = complement(scope.at_risk(law.variable) * scope.event_free(step.covariates))  # they cannot be lost here
+        weight *= quotient(scope.equals(Var(law.variable), 0) * law.model.sample.weight, law.chance(zero)) + ended
     return scope.weighted(scope.once(("recovery", tuple(recovery)), lambda: weight))

@@ -35,6 +35,15 @@ def test_a_product_with_no_main_effect_keeps_every_level():
     assert result.estimate == pytest.approx(2 * np.mean(data["G"] == "east"))
 
 
+def test_a_derived_column_follows_the_assigned_treatment():
+    data = table(lambda L, G, A, _: A * L + (L > 1))
+    source = GRAPH + 'derive AL = A * L; derive band = if L > 1 then "high" else "low"; model Y ~ A + AL + G + band'
+    result = cl.parse(source).query("estimate E[Y(A=1)] using gformula", data=data)
+    assert result.estimate == pytest.approx(np.mean(data["L"] + (data["L"] > 1)))
+    with pytest.raises(SourceError, match="reads W, of which the graph says nothing"):
+        cl.parse(source + " + twice; derive twice = 2 * W").query(EFFECT, data=data | {"W": data["L"]})
+
+
 def test_a_spline_follows_a_curve_that_a_line_misses():
     data = table(lambda L, G, A, _: A + 3 * np.sin(2 * L))
     line, spline = (

@@ -42,6 +42,12 @@ L[k] -> {A[k], Y}; A[k] -> {L[k+1], Y}; absorbing A[k]
 regime started: A[k] = A[k-1] or L[k]
 """
 DIAGNOSED = "time k in 0..1; L[k] -> {A[k], Y[k]}; A[k] -> {L[k+1], Y[k]}; absorbing Y[k]"
+LOST_LAST = """
+time k in 0..1
+L[k] -> {A[k], F[k]}; F[k] -> {D[k], C[k]}; D[k] -> C[k]; A[k-1] -> {L[k], F[k], D[k], C[k]}
+event F[k], D[k]; censoring C[k]
+"""
+IDLE = "U -> A -> Y; L -> {A, Y}; regime copied: U = 0, A = natural(U)"
 CASES = [
     (POINT, "E[Y(A=1)] - E[Y(A=0)]"),
     (POINT, "odds(P(Y(A=2) = 1)) / odds(P(Y(A=0) = 1))"),
@@ -66,6 +72,10 @@ CASES = [
     (COMPETING, "P(D[1](A[..]=1) = 1)"),
     (COMPETING, "P(D[1](A[..]=1, F[..]=0) = 1)"),
     (STARTING, "E[Y(started)] - E[Y(A[..]=0)]"),
+    (LOST_LAST, "P(F[1](A[..]=1) = 1) - P(D[1] = 1)"),
+    (LOST_LAST + "W -> {A[k], F[k]}; regime follow: A[k] = L[k]", "P(F[1](follow) = 0 | W=1)"),
+    (IDLE, "E[Y(copied)]"),
+    (POINT, "E[Y(A=1) * L]"),
     (DIAGNOSED, "E[Y[1](A[..]=1)]"),
 ]
 
