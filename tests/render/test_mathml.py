@@ -42,6 +42,6 @@ def test_names_and_levels_stay_text():
 
 def test_a_long_formula_can_break_between_lines_and_loses_nothing():
     names = [f"covariate{letter}" for letter in "abcdefghij"]
-    tree = typeset(f"{{{', '.join(names)}}} -> {{A, Y}}; A -> Y", "identify E[Y(A=1)]")
+    tree = typeset(f"{{{', '.join(names)}}} -> Y", f"identify E[Y | {', '.join(f'{name}=1' for name in names)}]")
     assert len(tree.findall("div/math")) > 3
-    assert [list(tree.itertext()).count(name) for name in names] == [3] * len(names)
+    assert [list(tree.itertext()).count(name) for name in names] == [1] * len(names)

@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterator
 from functools import cache
 from itertools import chain
+from typing import Any
 
 import matplotlib.style
 from matplotlib import font_manager
@@ -24,7 +25,11 @@ from causal_logic.render.pictures.scene import Scene, Text
 from causal_logic.render.pictures.styles import INK
 
 _FAMILY = "STIXGeneral"  # comes with matplotlib
-_DPI, _MOST_PIXELS, _LONGEST_SIDE = 300, 12e6, 30_000
+_DPI, _MOST_PIXELS, _LONGEST_SIDE = 300, 8e6, 30_000
+_SAVING: dict[str, dict[str, Any]] = {
+    "pdf": {"metadata": {"CreationDate": None}},
+    "png": {"pil_kwargs": {"compress_level": 2}},
+}
 _SETTINGS = {"pdf.fonttype": 42, "text.parse_math": False, "lines.scale_dashes": False, "text.color": INK}
 
 
@@ -48,7 +53,7 @@ def to_bytes(scene: Scene, form: str) -> bytes:
         for at, words, font in chain.from_iterable(map(_typeset, scene.texts)):
             figure.text(at.real, at.imag, words, fontproperties=font, transform=paper)
         output = io.BytesIO()
-        figure.savefig(output, format=form, dpi=dpi, metadata={"CreationDate": None} if form == "pdf" else None)
+        figure.savefig(output, format=form, dpi=dpi, **_SAVING[form])
     return output.getvalue()
 
 
@@ -88,7 +93,8 @@ def _line(runs: Runs, at: complex, size: float, behind: float = 0) -> Iterator[t
 @cache
 def _family_with(sign: str) -> str:
     """The first installed family that can show this character."""
-    installed = sorted({font.name for font in font_manager.fontManager.ttflist if "Last Resort" not in font.name})
+    regular = (font for font in font_manager.fontManager.ttflist if font.weight == 400 and font.style == "normal")
+    installed = sorted({font.name for font in regular if "Last Resort" not in font.name})
     for family in (_FAMILY, "DejaVu Serif", "DejaVu Sans", *installed):
         if font_manager.get_font(font_manager.findfont(FontProperties(family=[family]))).get_char_index(ord(sign)):
             return family

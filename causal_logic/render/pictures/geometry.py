@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from itertools import pairwise, product
 from typing import NamedTuple, TypeAlias
 
 Curve: TypeAlias = tuple[complex, ...]  # cubic pieces that share their ends: 3n + 1 points
 
-_CELL = 40.0
+_CELL, _RADIUS = 40.0, 16.0
 _QUARTER_CIRCLE = (1, 1 + 0.5523j, 0.5523 + 1j, 1j)
 
 
@@ -28,10 +29,6 @@ class Box(NamedTuple):
         return self.centre - half, self.centre + half
 
     @property
-    def radius(self) -> float:
-        return min(self.height / 2, 16)
-
-    @property
     def aim(self) -> complex:
         """Where edges point: for half of a split node, a little away from the cut."""
         return self.centre + 3 * (self.round_right - self.round_left)
@@ -41,10 +38,11 @@ class Box(NamedTuple):
 
     def distance(self, point: complex) -> float:
         """How far the point lies outside; negative inside."""
-        offset = point - self.centre
-        radius = self.radius if (self.round_right if offset.real > 0 else self.round_left) else 0
-        x, y = abs(offset.real) - self.width / 2 + radius, abs(offset.imag) - self.height / 2 + radius
-        return (abs(complex(x, y)) if x > 0 and y > 0 else max(x, y)) - radius
+        centre, width, height, round_left, round_right = self
+        offset = point - centre
+        radius = min(height / 2, _RADIUS) if (round_right if offset.real > 0 else round_left) else 0
+        x, y = abs(offset.real) - width / 2 + radius, abs(offset.imag) - height / 2 + radius
+        return (math.hypot(x, y) if x > 0 and y > 0 else x if x > y else y) - radius
 
     def cells(self, margin: float) -> Iterator[complex]:
         """The cells of `cell_of` that come within `margin` of the box."""
@@ -58,7 +56,7 @@ class Box(NamedTuple):
         points: list[complex] = []
         for turn in (1, 1j, -1, -1j):  # from the bottom right corner
             corner = (1 + 1j) * turn
-            radius = self.radius * (self.round_right if corner.real > 0 else self.round_left)
+            radius = min(self.height / 2, _RADIUS) * (self.round_right if corner.real > 0 else self.round_left)
             pivot = self.centre + complex(corner.real * self.width, corner.imag * self.height) / 2 - corner * radius
             bend = [pivot + radius * turn * point for point in _QUARTER_CIRCLE] if radius else [pivot]
             points += [*_side(points[-1], bend[0]), *bend[1:]] if points else bend
@@ -96,7 +94,8 @@ def samples(curve: Curve, step: float) -> Iterator[complex]:
     """Points along the curve, about `step` apart."""
     for piece in pieces(curve):
         count = int(sum(abs(b - a) for a, b in pairwise(piece)) / step) + 1
-        yield from (point_at(piece, (place + 0.5) / count) for place in range(count))
+        for place in range(count):
+            yield point_at(piece, (place + 0.5) / count)
 
 
 def leaving(curve: Curve, box: Box, gap: float) -> Curve:

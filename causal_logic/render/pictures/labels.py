@@ -20,6 +20,7 @@ from causal_logic.render.terminal import harmless
 SIZE = 14.0  # of a name
 SCRIPT = 0.72  # a script's size, against what it hangs on
 RAISE, DROP = 0.42, 0.22  # a script's shift, against the size of what it hangs on
+SNUG = 0.92  # the usual width of text, against the room that `width` leaves for it
 _LONGEST_WORLD, _MOST_SETTINGS = 80.0, 100  # a regime with a superscript of more points or settings is called g
 
 
@@ -55,7 +56,7 @@ def _ems(sign: str) -> float:
         return 1.0
     if sign in "mw%&=+<>":
         return 0.78
-    return 0.75 if sign.isupper() else 0.35 if sign in "fijlrt.,:;'()[]|! " else 0.54 if sign.isascii() else 0.62
+    return 0.75 if sign.isupper() else 0.35 if sign in "IJfijlrt.,:;'()[]|! " else 0.54 if sign.isascii() else 0.62
 
 
 def plain(text: str) -> Run:

@@ -19,7 +19,7 @@ Sizes: TypeAlias = Mapping[str, complex]  # the width and height of each variabl
 
 _COLUMN_GAP, _ROW = 40.0, 88.0
 _SMALL = 20  # edges
-_DOT_BUDGET = 1500  # nodes and column crossings; dot's time grows much faster than this count
+_DOT_BUDGET = 2400  # thrice the nodes, and the columns that edges cross; dot's time grows much faster than this count
 _STRETCHES = (1, 1.5, 2.2, 3.3, 5, 8, 0.6, 0.35)
 _LARGEST_IMPORT = 2400.0  # points across; nodes that would still touch are moved apart
 
@@ -37,7 +37,7 @@ def place(graph: Graph, sizes: Sizes, positions: Mapping[str, tuple[float, float
     column = _columns(graph, times)
     if len(set(times.values())) > 1:
         return Placement(_on_grid(column, _lanes(graph, column), sizes))
-    if len(column) + sum(column[head] - column[tail] for tail, head in graph.edges) > _DOT_BUDGET:
+    if 3 * len(column) + sum(column[head] - column[tail] for tail, head in graph.edges) > _DOT_BUDGET:
         return Placement(_on_grid(column, _rows_by_parents(graph, column), sizes))
     return _by_dot(graph, sizes, max(Counter(column.values()).values())) if column else Placement({})
 
@@ -133,7 +133,9 @@ def _points(text: str) -> Curve:
 
 def _as_imported(graph: Graph, sizes: Sizes, given: Mapping[str, complex]) -> dict[str, complex]:
     """The author's arrangement, at a scale that leaves room for the labels. Any other variable joins its neighbours."""
-    scaled = min((_scaled(given, sizes, stretch) for stretch in _STRETCHES), key=lambda option: option[0])[1]
+    origin, reach = next(iter(given.values())), max(abs(at) for at in given.values()) or 1.0
+    unit = {name: at / reach - origin / reach for name, at in given.items()}
+    scaled = min((_scaled(unit, sizes, stretch) for stretch in _STRETCHES), key=lambda option: option[0])[1]
     centres: dict[str, complex] = {}
     boxes = defaultdict[complex, list[Box]](list)
     beneath: dict[complex, float] = {}  # for a taken cell, how far down the last node that fell from it got
@@ -162,7 +164,7 @@ def _scaled(given: Mapping[str, complex], sizes: Sizes, stretch: float) -> tuple
     """With x stretched against y, as dagitty does to fill its window: the page needed, and the positions."""
     stretched = {name: complex(at.real * stretch, at.imag) for name, at in given.items()}
     xs, ys = [at.real for at in stretched.values()], [at.imag for at in stretched.values()]
-    extent = max(max(xs) - min(xs), 1.5 * (max(ys) - min(ys))) or 1.0
+    extent = max(max(xs) - min(xs), 1.5 * (max(ys) - min(ys)), 1e-12)
     page = extent * _least_scale([(at, sizes[name]) for name, at in stretched.items()])
     scale = min(page, _LARGEST_IMPORT) / extent
     return page * (1 + abs(math.log(stretch)) / 4), {name: at * scale for name, at in stretched.items()}
@@ -175,6 +177,6 @@ def _least_scale(nodes: Sequence[tuple[complex, complex]]) -> float:
         for place, (at, size) in enumerate(ranked):
             for other, other_size in ranked[place + 1 : place + 20]:
                 apart, room = at - other, (size + other_size) / 2 + complex(36, 34)
-                if apart:
+                if abs(apart) > 1e-12:
                     needs.append(1 / max(abs(apart.real) / room.real, abs(apart.imag) / room.imag))
     return max(needs)

@@ -10,20 +10,26 @@ from causal_logic.render.pictures.geometry import Box, Curve, cell_of, leaving, 
 from causal_logic.render.pictures.sketch import Link
 
 _STEP = 6.0  # between the points at which a course is tested
-_CLEARANCE = 6.0
+_CLEARANCE = 7.0
 _FAN = 60.0  # edges that leave one node may run together this far
 _GAP = 1.5  # between an edge and its nodes
-_BUDGET = 160_000  # points tested in one picture; an edge with none left takes its first course
+_BUDGET = 120_000  # points tested in one picture; an edge with none left takes its first course
 _TRIMMING = 20  # the work of trimming a course, in such points
 # The cost of a tested point in a node or near one, of one on an earlier edge, and of a head on another edge's end.
 _INSIDE, _NEAR, _SHARED, _CROWDED = 60.0, 3.0, 0.4, 4.0
 
-# What each shape of arc costs, and how far its two handles lie to the side.
+# What each shape of arc costs, how far its two handles lie to the side, and how far they reach along.
 _SHAPES = sorted(
-    (1 + 9 * height + extra, side * height * first, side * height * second)
+    (1 + 9 * height + extra, side * height * first, side * height * second, reach)
     for height in (0.1, 0.18, 0.27, 0.37, 0.48, 0.62, 0.8, 1.05, 1.35)
     for side in (-1, 1)
-    for extra, first, second in ((0, 1, 1), (1, 1.5, 0.4), (1, 0.4, 1.5), (4, 1, -1))
+    for extra, first, second, reach in (
+        (0, 1, 1, 0.25),
+        (1, 1.5, 0.4, 0.25),
+        (1, 0.4, 1.5, 0.25),
+        (1.5, 1, 1, 0.08),
+        (4, 1, -1, 0.25),
+    )
 )
 _DETOUR, _LEAST_BOW = 6.0, 0.4
 
@@ -70,9 +76,9 @@ class Router:
             yield _DETOUR, (start, *detour[1:-1], end)
         if not link.bidirected:
             yield 0, polyline(start, end)
-        for cost, first, second in _SHAPES:
+        for cost, first, second, reach in _SHAPES:
             if not link.bidirected or min(first * first, first * second, second * second) > _LEAST_BOW**2:
-                yield cost, (start, start + along / 4 + aside * first, end - along / 4 + aside * second, end)
+                yield cost, (start, start + along * reach + aside * first, end - along * reach + aside * second, end)
 
     def _trimmed(self, link: Link, course: Curve) -> Curve:
         self.budget -= _TRIMMING
@@ -101,7 +107,6 @@ class Router:
 
     def _cost(self, link: Link, curve: Curve, cost: float, enough: float) -> float:
         cost += _CROWDED * (self._end_at(link.head, curve[-1]) is not None)
-        halves = (self.twins.get(link.tail), self.twins.get(link.head))
         for point in samples(curve, _STEP):
             self.budget -= 1
             if tail := self.inked.get(cell_of(point, _STEP)):
@@ -109,7 +114,7 @@ class Router:
             for name in self.nodes_in.get(cell_of(point), ()):
                 if name != link.tail and name != link.head:
                     distance = self.boxes[name].distance(point)
-                    cost += _INSIDE if distance < 2 else _NEAR * (distance < _CLEARANCE and name not in halves)
+                    cost += _INSIDE if distance < 2 else _NEAR * (distance < _CLEARANCE)
             if cost >= enough:
                 break
         return cost

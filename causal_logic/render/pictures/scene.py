@@ -9,7 +9,7 @@ from causal_logic import limits
 from causal_logic.graph.graph import Edge, Graph
 from causal_logic.render.pictures import styles
 from causal_logic.render.pictures.geometry import Box, Curve, leaving, polyline, samples
-from causal_logic.render.pictures.labels import SIZE, Label, Runs, listed, named, plain, swig_labels, width
+from causal_logic.render.pictures.labels import SIZE, SNUG, Label, Runs, listed, named, plain, swig_labels, width
 from causal_logic.render.pictures.placement import place
 from causal_logic.render.pictures.routing import Router
 from causal_logic.render.pictures.sketch import Link, Role, Sketch
@@ -110,7 +110,7 @@ def _arrows(sketch: Sketch, boxes: Mapping[str, Box], detours: Mapping[Edge, Cur
 
 
 def _box(lines: list[Label], *, square: bool) -> Box:
-    across = max(sum(line.widths) for line in lines) + 2 * _PADDING
+    across = max(sum(line.widths) + _PADDING * bool(line.above) for line in lines) + 2 * _PADDING
     return Box(0j, max(_HEIGHT, across), _HEIGHT + _LEADING * (len(lines) - 1), not square, not square)
 
 
@@ -135,7 +135,7 @@ def _inside(lines: list[Label], box: Box) -> Iterator[Text]:
         base, scripts = label.widths
         down = 0.33 * SIZE + _LEADING * (line - (len(lines) - 1) / 2)
         middle = box.centre + complex(1.5 * (box.round_left - box.round_right), down)
-        yield Text(label, middle + (base - scripts) / 2, "end") if scripts else Text(label, middle, "middle")
+        yield Text(label, middle + SNUG * (base - scripts) / 2, "end") if scripts else Text(label, middle, "middle")
 
 
 def _framed(arrows: list[Arrow], nodes: list[Node], labels: Mapping[str, list[Label]]) -> Scene:

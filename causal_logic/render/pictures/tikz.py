@@ -5,7 +5,7 @@ from __future__ import annotations
 from causal_logic import limits
 from causal_logic.formula.notation import escape_latex
 from causal_logic.render.pictures.geometry import Curve, is_straight, pieces
-from causal_logic.render.pictures.labels import SIZE, Run, Runs
+from causal_logic.render.pictures.labels import SIZE, SNUG, Run, Runs
 from causal_logic.render.pictures.scene import Scene, Text
 from causal_logic.render.pictures.styles import Pen
 
@@ -60,7 +60,7 @@ def _text(text: Text) -> str:
     if text.align == "start":
         return rf"\node[anchor=base west, font=\footnotesize] at {_point(text.at)} {{${_math(base)}$}};"
     start, end = text.label.widths
-    middle = text.at - (start - end) / 2 if end else text.at
+    middle = text.at - SNUG * (start - end) / 2 if end else text.at
     scripts = "".join(f"{sign}{{{_math(runs)}}}" for sign, runs in (("_", below), ("^", above)) if runs)
     return rf"\node at {_point(middle)} {{${_math(base)}{scripts}$}};"
 
