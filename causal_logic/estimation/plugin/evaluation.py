@@ -134,9 +134,7 @@ class Evaluator:
             if isinstance(divisor, Prob):
                 return positivity(self.stratum((*divisor.given, *divisor.event), context, given=True).name(row))
             if any(isinstance(part, Prob) for part in walk(divisor)):
-                return (
-                    "positivity fails, or a ratio has no value: the formula divides by a term that is 0 in this table"
-                )
+                return "positivity fails, or a ratio has no value: the formula divides by a term that is 0"
             return "a ratio has no value: its denominator is 0 in this table"
 
         result = apply("/", top, bottom).failing(self.law.faults.record(bottom.numbers == 0, explain))

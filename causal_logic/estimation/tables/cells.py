@@ -88,7 +88,7 @@ def refuse_total_row(sheet: Sheet) -> None:
     columns = range(len(sheet.headers))
     for labels in map(sheet.cells, columns[:2]):
         for code, level in enumerate(labels.levels) if isinstance(labels, Text) else ():
-            rows = np.flatnonzero(floats(labels) == code) if _TOTAL.fullmatch(level) else ()
+            rows = np.flatnonzero(floats(labels) == code).tolist() if _TOTAL.fullmatch(level) else []
             if len(rows) == 1 and any(_sums_the_rest(sheet, position, rows[0]) for position in columns):
                 raise DataError(f"{sheet.row_name(rows[0])}, {spell_level(level)}, is a row of sums: remove it")
 

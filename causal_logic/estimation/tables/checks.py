@@ -43,4 +43,7 @@ def _refuse_values(layout: Layout, name: str, value: Value, units: Mask, fault: 
 def _gap_advice(name: str, derived: bool) -> str:
     spelt = spell_variable(name)
     cause = "It is derived from a gap, or its expression has no answer there. " if derived else ""
-    return f"{cause}Declare `missing {spelt} when ...`, or leave such units out with `where not missing({spelt})`"
+    return (
+        f"{cause}Add an indicator C to the graph, with `missing {spelt} when C` and `derive C = missing({spelt})`; "
+        f"or, if the treatment does not affect it, leave such units out with `where not missing({spelt})`"
+    )

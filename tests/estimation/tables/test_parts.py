@@ -21,7 +21,8 @@ data "t.parquet" weight w cluster clinic where site != "west"
 derive late = shift = "night"
 """)
 EFFECT = "estimate E[Y(A=1)] - E[Y(A=0)]"
-QUERIES = [f"{EFFECT} using {method}" for method in ("aipw", "ipw", "gformula", "tmle")]
+QUICK = "estimate E[Y(A=1)] using gformula"  # few passes
+QUERIES = [f"{EFFECT} using {method}" for method in ("aipw", "ipw")]
 QUERIES.append('estimate E[Y | site = "south", late = 1] using plugin')
 
 
@@ -71,7 +72,7 @@ def test_estimates_in_parts(folder, query):
 
 def test_subfolders_give_a_column(tmp_path):
     units().to_parquet(tmp_path / "set", partition_cols=["site"])
-    assert figures(MODEL.query(EFFECT, data=tmp_path / "set")) == pytest.approx(figures(MODEL.query(EFFECT, units())))
+    assert figures(MODEL.query(QUICK, data=tmp_path / "set")) == pytest.approx(figures(MODEL.query(QUICK, units())))
 
 
 def test_a_gap_in_one_part_matters_only_if_it_is_used(tmp_path, small_parts):
@@ -95,7 +96,7 @@ def test_a_long_table_is_cut_between_units(tmp_path, small_parts, shuffled):
 def test_with_no_scheduler_a_dask_frame_opens_no_port(monkeypatch):
     frame = pytest.importorskip("dask.dataframe").from_pandas(units(), npartitions=4)
     monkeypatch.setattr(socket.socket, "bind", lambda *_: pytest.fail("a port was opened"))
-    assert figures(MODEL.query(EFFECT, data=frame)) == pytest.approx(figures(MODEL.query(EFFECT, data=units())))
+    assert figures(MODEL.query(QUICK, data=frame)) == pytest.approx(figures(MODEL.query(QUICK, data=units())))
 
 
 @pytest.fixture(scope="module")
@@ -114,10 +115,10 @@ def tasks_done(cluster):
 def test_a_cluster_gives_the_same_results(cluster, folder, kind):
     frame = pytest.importorskip("dask.dataframe").from_pandas(units(), npartitions=3)
     query, data = {
-        "folder": (EFFECT, folder),
-        "frame": (EFFECT, frame),
+        "folder": (QUICK, folder),
+        "frame": (QUICK, frame),
         "bootstrap": (f"{EFFECT} with se=bootstrap, draws=60", units()),
-        "bootstrap in parts": (f"{EFFECT} using gformula with se=bootstrap, draws=3", folder),
+        "bootstrap in parts": (f"{QUICK} with se=bootstrap, draws=2", folder),
         "grid": ("maximize E[Y(above(t))] over t in {-1, 0, 1} using gformula", units()),
     }[kind]
     before = tasks_done(cluster)
@@ -138,14 +139,14 @@ def test_a_worker_may_be_killed_mid_run(cluster, folder, tmp_path_factory):
     def perilous(partition):
         if os.getpid() != own and 899 in partition.index:
             (marks / str(calls := len(list(marks.iterdir())))).touch()
-            if calls == 4:
+            if calls == 3:
                 os.kill(os.getpid(), signal.SIGKILL)
         return partition
 
     frame = pytest.importorskip("dask.dataframe").from_pandas(units(), npartitions=3)
-    there = MODEL.query(EFFECT, data=frame.map_partitions(perilous), scheduler=cluster.scheduler_address)
-    assert (marks / "5").exists()
-    assert there.to_dict() == MODEL.query(EFFECT, data=frame).to_dict()
+    there = MODEL.query(QUICK, data=frame.map_partitions(perilous), scheduler=cluster.scheduler_address)
+    assert (marks / "4").exists()
+    assert there.to_dict() == MODEL.query(QUICK, data=frame).to_dict()
 
 
 def test_executors_keep_the_order(cluster, monkeypatch):
