@@ -21,6 +21,10 @@ _SPELLINGS = {
     "selected": "selected s",
 }
 _ROLE_OF = {word: role for role, words in _SPELLINGS.items() for word in words.split()}
+_FOREIGN = {  # keywords of other formats, which dagitty's syntax would take for variables
+    **dict.fromkeys(("node", "edge"), "the name of a DOT file ends in .dot"),
+    **{role: f"dagitty writes X [{role}], and the name of a model ends in .cg" for role in ("latent", "selected")},
+}
 _CPDAG = "a CPDAG or PDAG (a partially directed graph)"
 _PAG = "a PAG (a partial ancestral graph)"
 _KINDS = {"pdag": _CPDAG, "cpdag": _CPDAG, "mag": "a MAG (a maximal ancestral graph)", "pag": _PAG}
@@ -38,6 +42,11 @@ def read_dagitty(text: str, place: Place | None = None) -> Diagram:
         if word in _KINDS:
             raise sketch.no_dag(_KINDS[word], offset(whole.header), len(word))
     _Reader(sketch).draw(statements, {})
+    for word in filter(sketch.nodes.__contains__, _FOREIGN):
+        joined = any(word in edge for edge in (*sketch.edges, *sketch.bidirected))
+        if not (joined or word in sketch.positions or f'"{word}"' in text):
+            message = f"{word} would be read as a variable with no edge"
+            raise sketch.fault(message, text.find(word), len(word), _FOREIGN[word])
     return sketch.diagram()
 
 
@@ -58,6 +67,8 @@ class _Reader(ChainReader):
     def arrow(self, edge: str, at: int, attributes: Attributes) -> str:
         if edge not in ("->", "<-", "<->"):
             raise self.sketch.no_dag(f"{_CPDAG if edge == '--' else _PAG}, by its edge {edge}", at, len(edge))
+        if attributes.get("dir", "forward") != "forward":
+            raise self.sketch.fault("dagitty would ignore the dir of this edge", at, len(edge), _FOREIGN["edge"])
         return edge
 
 

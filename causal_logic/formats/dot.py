@@ -7,6 +7,7 @@ from causal_logic.formats.chains import Attributes, ChainReader, parser
 from causal_logic.formats.diagram import Diagram
 from causal_logic.formats.sketch import Sketch
 
+_DIRECTIONS = {"->": "forward", "<-": "back", "<->": "both", "--": "none"}
 _ARROWS = {(False, True): "->", (True, False): "<-", (True, True): "<->"}
 
 
@@ -27,7 +28,7 @@ class _Reader(ChainReader):
         if "invis" in attributes.get("style", "").lower():
             self.sketch.warnings["invisible edges only shape a drawing, so they are left out"] = None
             return None
-        direction = attributes.get("dir", "forward" if edge == "->" else "none").lower()
+        direction = attributes.get("dir", _DIRECTIONS[edge]).lower()
         tail = attributes.get("arrowtail", "normal").lower() if direction in ("back", "both") else "none"
         head = attributes.get("arrowhead", "normal").lower() if direction in ("forward", "both") else "none"
         if "odot" in (tail, head):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Collection, Mapping
 from itertools import pairwise
 from typing import Any
@@ -60,6 +61,8 @@ class Sketch:
             at = error.pos_in_stream or 0
             found = found or self.text[at]
             hint = "a name with signs or spaces in it goes in straight double quotes, which must be closed"
+            if re.compile(r"\bdag\s*\{").search(self.text, at):
+                hint = "save the text from dag { to its closing brace, alone, in a file whose name ends in .dagitty"
             raise self.fault(f"{found[:40]} cannot stand here in {language}", at, len(found), hint) from None
 
     def node(self, name: str, at: int) -> str:

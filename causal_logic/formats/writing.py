@@ -14,7 +14,9 @@ from causal_logic.formula.names import spell
 from causal_logic.graph.graph import Graph
 
 _FORMAT_OF = {".cg": "cg", ".dagitty": "dagitty", ".dag": "dagitty", ".txt": "dagitty", ".dot": "dot", ".gv": "dot"}
-_BARE = re.compile(r"(?!(?:[cp]*dag|[mp]ag|(?:di|sub)?graph|node|edge|strict)\Z)[a-z_]\w*", re.ASCII | re.IGNORECASE)
+_BARE = re.compile(
+    r"(?!(?:[cp]*dag|[mp]ag|(?:di|sub)?graph|node|edge|strict|latent|selected)\Z)[a-z_]\w*", re.ASCII | re.IGNORECASE
+)
 
 
 def write_graph(graph: Diagram | Graph, path: str | os.PathLike[str]) -> None:

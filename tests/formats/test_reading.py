@@ -131,3 +131,25 @@ def test_any_text_gives_a_diagram_or_one_of_our_errors():
         with contextlib.suppress(CausalLogicError):
             accepted += bool(read(text).graph.nodes)
     assert accepted > 100
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        ("g.txt", "digraph { A -> Y [dir=both] }", "ends in .dot"),
+        ("g.txt", "digraph { node [shape=box]; A -> Y }", "ends in .dot"),
+        ("g.txt", "U -> A\nlatent U\n", "X [latent]"),
+        ("g.dagitty", "g <- dagitty('dag { A -> Y }')", "alone"),
+        ("g.dot", "dag { A -> Y }", ".dagitty"),
+    ],
+)
+def test_text_in_another_format_is_not_misread(tmp_path, name, text, words):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(SourceError) as caught:
+        read_graph(tmp_path / name)
+    assert words in caught.value.hint
+
+
+def test_dot_arrows_that_point_left_are_no_names(tmp_path):
+    (tmp_path / "g.dot").write_text("digraph { A <-> Y; A <- L; L -> Y }")
+    assert read_graph(tmp_path / "g.dot").graph == Graph([("L", "A"), ("L", "Y")], bidirected=[("A", "Y")])
