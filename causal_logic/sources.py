@@ -43,5 +43,7 @@ def decoded(content: bytes) -> tuple[str, str] | None:
 
 def clean(text: str) -> str:
     """The text without a byte order mark, and with every line ending in "\\n"."""
+    if not isinstance(text, str):
+        raise SourceError(f"expected text, not a {type(text).__name__}", hint="load(path) reads a file")
     limits.require_within(limits.SOURCE_BYTES, len(text), "bytes of source text")
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

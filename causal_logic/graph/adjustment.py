@@ -10,7 +10,7 @@ from __future__ import annotations
 from causal_logic.graph.backdoor import Adjustment, Flaw, adjusting_parents
 from causal_logic.graph.bits import Names
 from causal_logic.graph.choices import Costs, Sets, choose, prices, question_masks
-from causal_logic.graph.graph import Graph
+from causal_logic.graph.graph import Graph, bits_of
 from causal_logic.graph.listing import Listing
 from causal_logic.graph.optimal import optimal_set
 from causal_logic.graph.separation import disjoint_masks
@@ -20,7 +20,7 @@ def minimal_adjustment_set(
     graph: Graph, treatment: Names, outcome: Names, *, must: Names = (), never: Names = (), selected: Names = ()
 ) -> frozenset[str] | None:
     """One valid set with nothing to spare. It is empty when none is needed, and None when none exists."""
-    bits = graph.bits
+    bits = bits_of(graph)
     if isinstance(treatment, str) and isinstance(outcome, str) and must == never == selected == ():
         x, y = bits.indices((treatment, outcome))
         if x != y and (found := adjusting_parents(bits, x, 1 << y)) is not None:
@@ -61,7 +61,7 @@ def adjustment_sets(
     external: bool = False,
 ) -> Listing[frozenset[str]]:
     """The minimal valid sets, all of them, the smallest, or the cheapest by `costs` (1 for a variable left out)."""
-    bits = graph.bits
+    bits = bits_of(graph)
     effect = effect_of(graph, treatment, outcome, selected, direct, external)
     task = effect.task(*disjoint_masks(graph.bits, must, never), minimal=sets != "all")
     priced = prices(bits, sets, costs)
@@ -88,5 +88,5 @@ def adjustment_flaw(
 def effect_of(
     graph: Graph, treatment: Names, outcome: Names, selected: Names, direct: bool = False, external: bool = False
 ) -> Adjustment:
-    x, y, kept = question_masks(graph.bits, treatment, outcome, selected)
+    x, y, kept = question_masks(bits_of(graph), treatment, outcome, selected)
     return Adjustment(graph.bits, x, y, kept, direct, external)

@@ -11,7 +11,7 @@ from causal_logic.graph.bits import Names
 from causal_logic.graph.choices import Costs, Sets, choose, prices, question_masks
 from causal_logic.graph.equivalence import ImpliedIndependence, blanket, pair_task
 from causal_logic.graph.frontdoor import list_frontdoors
-from causal_logic.graph.graph import Graph
+from causal_logic.graph.graph import Graph, bits_of
 from causal_logic.graph.instruments import list_instruments, nearest_instruments
 from causal_logic.graph.listing import Listing, Spend
 from causal_logic.graph.paths import MarkedPath, list_paths, mark
@@ -39,7 +39,7 @@ def separators(
     never: Names = (),
 ) -> Listing[frozenset[str]]:
     """The sets of measured variables that d-separate x from y: minimal, all, the smallest or the cheapest."""
-    bits = graph.bits
+    bits = bits_of(graph)
     left, right, needed, barred = question_masks(bits, x, y, must, never)
     allowed = bits.everything & ~(bits.latent | left | right | barred)
     task = None if needed & ~allowed else Separation(bits, left, right, allowed, needed)
@@ -51,7 +51,7 @@ def instruments(
     graph: Graph, treatment: Names, outcome: Names, *, must: Names = (), never: Names = (), nearest: bool = False
 ) -> Listing[Instrument]:
     """Each instrument with each minimal set that it needs given. With `nearest`, one set of ancestors for each."""
-    bits = graph.bits
+    bits = bits_of(graph)
     x, y, needed, barred = question_masks(bits, treatment, outcome, must, never)
     if x.bit_count() > 1:
         raise SourceError("an instrument serves one treatment; ask for each treatment in turn")
@@ -68,7 +68,7 @@ def frontdoor_sets(
     graph: Graph, treatment: Names, outcome: Names, *, minimal: bool = True, must: Names = (), never: Names = ()
 ) -> Listing[FrontDoor]:
     """The minimal (or all) front-door sets of mediators that hold `must`, each with covariates that it needs given."""
-    bits = graph.bits
+    bits = bits_of(graph)
     masks = question_masks(bits, treatment, outcome, must, never)
     return Listing(
         lambda spend: (
@@ -80,7 +80,7 @@ def frontdoor_sets(
 
 def paths(graph: Graph, x: Names, y: Names, given: Names = (), *, only_open: bool = False) -> Listing[MarkedPath]:
     """The paths from x to y, shortest first, each marked open or closed by `given`, with the reason."""
-    bits = graph.bits
+    bits = bits_of(graph)
     start, end, z = question_masks(bits, x, y, given)
     held, opened = frozenset(bits.names_of(z)), frozenset(bits.names_of(bits.ancestors(z)))
     return Listing(
@@ -90,7 +90,7 @@ def paths(graph: Graph, x: Names, y: Names, given: Names = (), *, only_open: boo
 
 def independencies(graph: Graph, *, sets: Sets = "minimal") -> Listing[ImpliedIndependence]:
     """For each pair of measured variables, the minimal sets that separate them; or all, or the smallest."""
-    bits = graph.bits
+    bits = bits_of(graph)
     measured = [bits.index[name] for name in graph.nodes if name not in graph.latent]
     priced = prices(bits, sets, None)
 
@@ -109,4 +109,5 @@ def independencies(graph: Graph, *, sets: Sets = "minimal") -> Listing[ImpliedIn
 
 def markov_blanket(graph: Graph, names: Names) -> frozenset[str]:
     """The least set of measured variables that separates these from all the other measured ones."""
-    return frozenset(graph.bits.names_of(blanket(graph.bits, graph.bits.mask(names))))
+    bits = bits_of(graph)
+    return frozenset(bits.names_of(blanket(bits, bits.mask(names))))

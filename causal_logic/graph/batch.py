@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from causal_logic.graph.bits import Bits, Names, named_twice, unknown_name
+from causal_logic.graph.bits import Bits, Names, bad_names, named_twice
 
 Question: TypeAlias = tuple[Names, Names, Names]
 
@@ -55,8 +55,8 @@ def _columns(bits: Bits, questions: Sequence[Question]) -> list[list[int]]:
                 ends[name][i] = 1
             for name in (z,) if isinstance(z, str) else z:
                 given[name][i] = 1
-    except KeyError as error:
-        raise unknown_name(error.args[0], bits.names) from None
+    except (KeyError, TypeError) as error:
+        raise bad_names(error, bits.names) from None
     columns = [[int.from_bytes(column, "little") for column in place.values()] for place in places]
     for name, start, end, held in zip(bits.names, *columns, strict=True):
         if start & end or (start | end) & held:

@@ -8,7 +8,7 @@ from functools import cached_property
 from causal_logic.errors import SourceError, suggest
 from causal_logic.graph.masks import DENSE_LIMIT, Lists, Table, lists_of, mask_of, members, step, table_of, walk
 
-__all__ = ["Bits", "Names", "members", "named_twice", "unknown_name"]
+__all__ = ["Bits", "Names", "bad_names", "members", "named_twice", "unknown_name"]
 
 Names = str | Iterable[str]
 
@@ -17,6 +17,13 @@ FEW_STOPS = 12  # up to this many nodes to stop at, leaping by cached ancestors 
 
 def unknown_name(name: object, known: Iterable[str]) -> SourceError:
     return SourceError(f"the graph has no variable {name}", hint=suggest(str(name), known))
+
+
+def bad_names(error: KeyError | TypeError, known: Iterable[str]) -> SourceError:
+    """What to raise when looking up a caller's names has failed."""
+    if isinstance(error, KeyError):
+        return unknown_name(error.args[0], known)
+    return SourceError(f"expected a name or an iterable of names ({error})")
 
 
 def named_twice(name: str) -> SourceError:
@@ -120,8 +127,8 @@ class Bits:
         index = self.index
         try:
             return [index[names]] if isinstance(names, str) else [index[name] for name in names]
-        except KeyError as error:
-            raise unknown_name(error.args[0], self.names) from None
+        except (KeyError, TypeError) as error:
+            raise bad_names(error, self.names) from None
 
     def mask(self, names: Names) -> int:
         return mask_of(self.indices(names))

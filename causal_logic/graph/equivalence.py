@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from causal_logic.errors import SourceError
 from causal_logic.graph.bits import Bits
-from causal_logic.graph.graph import Edge, Graph
+from causal_logic.graph.graph import Edge, Graph, bits_of
 from causal_logic.graph.listing import Spend, unlimited
 from causal_logic.graph.masks import members
 from causal_logic.graph.reach import relevant
@@ -49,7 +49,8 @@ def difference(first: Graph, second: Graph) -> ImpliedIndependence | None:
     One separator for each pair settles adjacency, and every collider that can matter (Spirtes and Richardson 1996).
     Only a pair within a Markov blanket can show a difference that no other pair shows.
     """
-    for name in sorted((set(first.nodes) - first.latent) ^ (set(second.nodes) - second.latent)):
+    ours, theirs = ({*bits.names_of(bits.everything & ~bits.latent)} for bits in map(bits_of, (first, second)))
+    for name in sorted(ours ^ theirs):
         raise SourceError(f"{name} is measured in only one of the two graphs, so they cannot be compared")
     for one, other in ((first, second), (second, first)):
         bits = one.bits
@@ -69,7 +70,7 @@ def markov_equivalent(first: Graph, second: Graph) -> bool:
 
 def cpdag(graph: Graph) -> CPDAG:
     """The pattern of the DAG's equivalence class (Chickering 1995). Latent variables count like any other."""
-    if graph.bidirected:
+    if bits_of(graph).confounded:
         a, b = graph.bidirected[0]
         raise SourceError(
             f"only a DAG has a CPDAG and equivalent DAGs, and this graph has {a} <-> {b}",

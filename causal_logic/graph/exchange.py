@@ -47,6 +47,8 @@ def to_networkx(graph: Graph) -> networkx.DiGraph:
 
 
 def from_networkx(graph: networkx.DiGraph) -> Graph:
+    if not hasattr(graph, "is_directed"):
+        raise SourceError(f"expected a networkx graph, not a {type(graph).__name__}")
     if not graph.is_directed():
         raise SourceError("the graph is undirected, so it does not say what causes what")
     for name, count in Counter(map(str, graph)).most_common(1):

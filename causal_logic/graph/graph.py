@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 Edge = tuple[str, str]
 
+_OTHER_WAYS = 'write Graph([("A", "Y")]), Graph.from_networkx(graph) or parse("A -> Y").graph'
+
 
 class CycleError(SourceError):
     """The arrows run in a circle. `cycle` names its variables in order, with the first again at the end."""
@@ -164,6 +166,15 @@ class Graph:
         return f"Graph({list(self.edges)}{''.join(f', {key}={value}' for key, value in parts.items() if value)})"
 
 
+def bits_of(graph: Graph) -> Bits:
+    """`graph.bits`, for a graph that a caller passed in."""
+    try:
+        return graph.bits
+    except AttributeError:
+        hint = "pass model.graph, or Graph.from_networkx(graph)"
+        raise SourceError(f"expected a Graph, not a {type(graph).__name__}", hint=hint) from None
+
+
 def _listed(names: Names) -> list[str]:
     if isinstance(names, set | frozenset):
         return sorted(names, key=str)  # a set's own order changes from run to run
@@ -177,7 +188,7 @@ def _pairs(edges: Iterable[Sequence[str]]) -> tuple[Edge, ...]:
             tail, head = [] if isinstance(edge, str) else edge
             pairs[tail, head] = None
         except (TypeError, ValueError):
-            raise SourceError(f"an edge is a pair of names, but one is {edge!r}") from None
+            raise SourceError(f"an edge is a pair of names, but one is {edge!r}", hint=_OTHER_WAYS) from None
     return tuple(pairs)
 
 

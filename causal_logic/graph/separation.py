@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from itertools import pairwise
 
 from causal_logic.graph.batch import SMALL, Question, separated_together
-from causal_logic.graph.bits import Bits, Names, named_twice, unknown_name
-from causal_logic.graph.graph import Graph
+from causal_logic.graph.bits import Bits, Names, bad_names, named_twice
+from causal_logic.graph.graph import Graph, bits_of
 from causal_logic.graph.masks import flags, members
 from causal_logic.graph.path import Path
 from causal_logic.graph.reach import explore, relevant
@@ -17,7 +17,7 @@ __all__ = ["Path", "d_separated", "d_separated_many", "find_open_path", "open_pa
 
 def d_separated(graph: Graph, x: Names, y: Names, given: Names = ()) -> bool:
     """Whether `given` closes every path between x and y. Each is a name or an iterable of names."""
-    bits = graph.bits
+    bits = bits_of(graph)
     if not bits.dense:
         return _separated_by_walking(bits, x, y, given)
     if not (isinstance(x, str) and isinstance(y, str)):
@@ -34,8 +34,8 @@ def d_separated(graph: Graph, x: Names, y: Names, given: Names = ()) -> bool:
             if bit & above_either:
                 shadow |= above
             lineages.append(above)
-    except KeyError as error:
-        raise unknown_name(error.args[0], bits.names) from None
+    except (KeyError, TypeError) as error:
+        raise bad_names(error, bits.names) from None
     if held & (left | right) or left == right:
         raise named_twice(x if held & left else y)
     if common := above_x & above_y:
@@ -57,15 +57,16 @@ def d_separated(graph: Graph, x: Names, y: Names, given: Names = ()) -> bool:
 
 def d_separated_many(graph: Graph, queries: Iterable[Question]) -> list[bool]:
     """`d_separated` for each (x, y, given)."""
-    questions = list(queries)
+    bits, questions = bits_of(graph), list(queries)
     if len(graph.edges) + 2 * len(graph.bidirected) + len(graph.nodes) <= min(3 * len(questions), SMALL):
-        return separated_together(graph.bits, questions)
+        return separated_together(bits, questions)
     return [d_separated(graph, x, y, given) for x, y, given in questions]
 
 
 def open_path(graph: Graph, x: Names, y: Names, given: Names = ()) -> Path | None:
     """A path from x to y that `given` leaves open, or None when they are separated."""
-    return find_open_path(graph.bits, *disjoint_masks(graph.bits, x, y, given))
+    bits = bits_of(graph)
+    return find_open_path(bits, *disjoint_masks(bits, x, y, given))
 
 
 def disjoint_masks(bits: Bits, *groups: Names) -> list[int]:

@@ -17,6 +17,10 @@ def _lines(edges: Iterable[Edge], arrow: str = "->") -> tuple[str, ...]:
     return tuple(f"{a} {arrow} {b}" for a, b in edges)
 
 
+def _rows(edges: Iterable[Edge], arrow: str) -> list[dict[str, Any]]:
+    return [{"from": a, "edge": arrow, "to": b} for a, b in edges]
+
+
 @dataclass(frozen=True, kw_only=True)
 class ProjectionResult(Result):
     nodes: NameSet
@@ -34,6 +38,9 @@ class ProjectionResult(Result):
     def sections(self) -> tuple[Section, ...]:
         return (Section("", _lines(self.edges) + _lines(self.bidirected, "<->")),)
 
+    def records(self) -> list[dict[str, Any]]:
+        return _rows(self.edges, "->") + _rows(self.bidirected, "<->")
+
 
 @dataclass(frozen=True, kw_only=True)
 class CpdagResult(Result):
@@ -47,6 +54,9 @@ class CpdagResult(Result):
 
     def sections(self) -> tuple[Section, ...]:
         return (Section("Fixed", _lines(self.directed)), Section("Either way", _lines(self.undirected, "--")))
+
+    def records(self) -> list[dict[str, Any]]:
+        return _rows(self.directed, "->") + _rows(self.undirected, "--")
 
 
 class EquivalentRow(NamedTuple):

@@ -12,6 +12,7 @@ from causal_logic.engine.signature import Signature, one_of
 from causal_logic.errors import SourceError
 from causal_logic.graph.adjustment import adjustment_flaw, adjustment_sets, effect_of, optimal_adjustment_set
 from causal_logic.graph.backdoor import Adjustment, Flaw
+from causal_logic.graph.path import Path
 from causal_logic.identification.answer import Witness, path_witness
 from causal_logic.question.queries import Query, Sides
 from causal_logic.question.study import Study
@@ -103,9 +104,22 @@ def _obstacle(effect: Adjustment, needed: NameSet, barred: NameSet) -> Witness |
     if (rescue := effect._replace(external=True).minimal_set(must, never)) is not None:
         known = "if its distribution in the whole population is known: with covariates=population"
         remedies.insert(0, f"{braces(bits.names_of(rescue))} is valid {known}")
-    if flaw.given:
-        flaw = flaw._replace(reason=f"even with every usable ancestor adjusted for, {flaw.reason}")
-    return replace(_witness(flaw), remedies=tuple(remedies))
+    witness = _witness(flaw)
+    reasons = _why_open(flaw.path, effect, barred) if flaw.path and not flaw.variable else []
+    return replace(witness, text="; ".join([witness.text, *reasons]), remedies=tuple(remedies))
+
+
+def _why_open(path: Path, effect: Adjustment, barred: NameSet) -> list[str]:
+    """What stops each of the first few variables on a path from closing it."""
+    reasons = []
+    for name in path.nodes[1:-1][:3]:
+        if name in path.colliders:
+            reasons.append(f"the collider {name} is opened by what must be given or by closing another path")
+        elif name in barred:
+            reasons.append(f"{name} is ruled out by never")
+        elif (flaw := effect.flaw(effect.bits.mask(name))) and flaw.variable:
+            reasons.append(flaw.reason)
+    return reasons
 
 
 def _witness(flaw: Flaw) -> Witness:

@@ -33,4 +33,6 @@ def _obstacle(graph: Graph, asked: Sides, must: NameSet, never: NameSet) -> Witn
     given = tuple(sorted(graph.ancestors(ends + must) - {*ends, *never, *graph.latent}))
     path = open_path(graph, asked.left, asked.right, given)
     assert path
+    if not path.nodes[2:]:
+        return path_witness("an edge joins the two sides: {}", path, given)
     return path_witness("even given every usable ancestor, a path is open: {}", path, given)

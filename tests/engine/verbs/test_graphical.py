@@ -118,3 +118,21 @@ def test_a_saved_graph_gets_an_overview_with_nothing_heavy_loaded(tmp_path):
     code = "import sys, causal_logic as cl; cl.load(sys.argv[1]).query('overview'); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code, file], capture_output=True, text=True, check=True).stdout
     assert {"numpy", "networkx", "sympy", "rich"}.isdisjoint(loaded.split())
+
+
+@pytest.mark.parametrize(
+    ("source", "query", "words"),
+    [
+        ("U -> {A, Y}; A -> Y; latent U", "adjust A -> Y", "U is latent"),
+        ("L -> {A, Y}; A -> Y", "adjust A -> Y with never={L}", "L is ruled out"),
+        ("A -> L -> {M, Y}; {A, M} -> Y", "adjust {A, M} -> Y", "L is a mediator"),
+        ("A <-> M <-> Y; M -> A -> Y; M -> Y", "adjust A -> Y", "the collider M"),
+    ],
+)
+def test_an_open_path_says_why_nothing_closes_it(source, query, words):
+    assert words in cl.parse(source).query(query).witness.text
+
+
+def test_graphs_become_frames_of_edges():
+    assert cl.parse("A -> Y").query("cpdag").records() == [{"from": "A", "edge": "--", "to": "Y"}]
+    assert cl.parse("A <-> Y").query("projection").records() == [{"from": "A", "edge": "<->", "to": "Y"}]
