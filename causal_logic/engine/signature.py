@@ -16,11 +16,12 @@ class Kind(NamedTuple):
     described: str
     accepts: Callable[[Option], bool]
     default: Any = None
+    words: tuple[str, ...] = ()
 
 
 def one_of(*words: str) -> Kind:
     """The first word is the default."""
-    return Kind(" or ".join(words), lambda value: value in words, words[0])
+    return Kind(" or ".join(words), lambda value: value in words, words[0], words)
 
 
 def whole(default: int | None, least: int = 0) -> Kind:
@@ -58,8 +59,8 @@ class Signature(NamedTuple):
         for name, value in query.options.items():
             if name not in self.options:
                 yield unknown(name, "option", name, tuple(self.options))
-            elif not self.options[name].accepts(value):
-                yield fault(name, f"{name} must be {self.options[name].described}")
+            elif not (kind := self.options[name]).accepts(value):
+                yield fault(name, f"the option {name} must be {kind.described}", suggest(str(value), kind.words))
 
     def settings(self, query: Query) -> dict[str, Any]:
         """Every option, with defaults filled in."""

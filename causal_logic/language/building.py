@@ -25,7 +25,7 @@ from causal_logic.question.syntax import (
     Value,
     infix,
     items,
-)  # fmt: skip
+)
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from typing import get_args
 
 from causal_logic.errors import SourceError, suggest
 from causal_logic.language.tokens import ARROWS, CLOSERS, OPENERS, RESERVED, Token
-from causal_logic.question.statements import DECLARATIONS, VERBS
+from causal_logic.question.statements import DECLARATIONS, EFFECT_VERBS, VERBS, MarkKind
 
 _OPERATORS = {"+", "-", "*", "/", "^", ":", "=", "!=", "<", "<=", ">", ">=", "and", "or", "(", "["}
 _IN_WORDS = {"NAME": "a name", "NUMBER": "a number", "TEXT": "a text in double quotes", "$END": "the end of the line"}
@@ -19,7 +20,13 @@ _STRAYS = {
     "!": "write `not`, or != for unequal",
     "%": "a comment starts with #",
 }
+_EDGE = "an edge is written A -> Y, A <- Y, A <-> Y or {A, B} -> Y; a name with a hyphen goes in backticks"
+_CLAUSES = ("over", "adjusting", "using", "with", "expect")
+_OTHER_WORDS = {"unobserved": "latent", "unmeasured": "latent", "hidden": "latent", "treatment": "exposure"}
+_LEFT_OUT = {"_||_": "check", "~": "model", ":": "regime", "(": "identify"}  # by the sign after a first name
 _EXAMPLES = {
+    **{mark: f"{mark} X, W" for mark in get_args(MarkKind)},
+    **{verb: f"{verb} A -> Y" for verb in EFFECT_VERBS},
     "time": "time k in 0..5",
     "regime": "regime always: A = 1",
     "levels": "levels Z in {0, 1, 2}",
@@ -32,7 +39,8 @@ _EXAMPLES = {
     "model": "model Y ~ A + L",
     "check": "check X _||_ Y | Z",
     "swig": "swig A=a",
-    "adjust": "adjust {A0, A1} -> Y",
+    "adjust": "adjust {A0, A1} -> Y adjusting {L}",
+    "paths": "paths A -> Y adjusting {L}",
     "separators": "separators X, Y",
     "msm": "msm E[Y(A=a)] ~ a",
     "identify": "identify E[Y(A=1)] using ipw",
@@ -50,8 +58,10 @@ def complaint(tokens: Sequence[Token], expected: Collection[str], unclosed: Sequ
     if found.type == "END" and before and (unclosed or tokens[-2].text == "\n"):
         return left_open(tokens)
     if found.type == "BAD":
-        hint = _STRAYS.get(found.text, "a name with other characters, or with a digit first, goes in backticks")
-        return SourceError(f"cannot read {_shown(found)}", found.place, hint)
+        odd = _EDGE if "<->" in expected else "a name with other characters, or with a digit first, goes in backticks"
+        return SourceError(f"cannot read {_shown(found)}", found.place, _STRAYS.get(found.text, odd))
+    if "<->" in expected and [token.text for token in before[:2]] in (["E", "["], ["Var", "["]):
+        return SourceError("an estimand is no statement", before[0].place, "put identify or estimate before it")
     if len(before) == 1 and before[0].type == "NAME" and (hint := _lone_name(before[0], found)):
         return SourceError(f"{before[0].text} starts no statement", before[0].place, hint)
     message = f"expected {_described(expected) if before else 'a statement'}, not {_shown(found)}"
@@ -77,17 +87,24 @@ def left_open(tokens: Sequence[Token]) -> SourceError:
 def _lone_name(name: Token, found: Token) -> str:
     if name.text in ("digraph", "strict"):
         return 'save the DOT text in a file and write: graph "file.dot"'
-    if found.sign in ("-", ">", "=", ",", "~"):
+    if found.sign in ("-", ">", "=", ","):
         return ""
-    near = suggest(name.text, [*DECLARATIONS, *VERBS]) if len(name.text) > 2 else ""
+    if name.text in _CLAUSES:
+        return "it goes on the same line as its query"
+    word = _OTHER_WORDS.get(name.text, name.text).lower()
+    near = suggest(word, [known for known in (*DECLARATIONS, *VERBS) if known[0] == word[0]]) if word[2:] else ""
+    if not near and (keyword := _LEFT_OUT.get(found.sign)):
+        return f"for example: {_EXAMPLES[keyword]}"
     if found.type == "END":
         return near or f"for a variable with no edge, write: variable {name.text}"
-    if found.type == "WORD" and any(arrow in found.place.text for arrow in ARROWS):
+    if found.type == "WORD" and any(arrow in found.place.text[found.place.column :] for arrow in ARROWS):
         return "; or ".join(filter(None, ["a name with a space goes in backticks", near]))
     return near
 
 
 def _hint(before: Sequence[Token], found: Token, expected: Collection[str], unclosed: Sequence[Token]) -> str:
+    if found.place.text.startswith(("//", "/*"), found.place.column - 1):
+        return _STRAYS["%"]
     if found.text in RESERVED and "NAME" in expected:
         return f"as a name, it goes in backticks: `{found.text}`"
     if found.type == "TEXT" and "NAME" in expected:
@@ -99,7 +116,7 @@ def _hint(before: Sequence[Token], found: Token, expected: Collection[str], uncl
     if found.sign in ("=", "<", "<=", ">", ">=") and "and" in expected:
         return "comparisons do not chain: join them with `and`, or add parentheses"
     if found.sign in ("-", ">", "=", ",") and "<->" in expected:
-        return "an edge is written A -> Y, A <- Y, A <-> Y or {A, B} -> Y; a name with a hyphen goes in backticks"
+        return _EDGE
     if found.sign in CLOSERS and unclosed and OPENERS[unclosed[-1].text] in expected:
         return f"the {unclosed[-1].text} on line {unclosed[-1].place.line} is still open"
     if not before:

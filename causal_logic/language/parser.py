@@ -106,9 +106,14 @@ class _Reader:
     def _is_keyword(self, word: Token) -> bool:
         if word.text not in self.terminals or word.text in RESERVED:
             return word.text in RESERVED
-        choices = self.parser.choices()
-        is_variable = "NAME" in choices and _AFTER_A_VARIABLE.match(self.source.text, word.end)
-        return self.terminals[word.text] in choices and not is_variable
+        return self.terminals[word.text] in self.parser.choices() and not (
+            _AFTER_A_VARIABLE.match(self.source.text, word.end) and self._takes_a_name()
+        )
+
+    def _takes_a_name(self) -> bool:
+        # After a name, `choices` holds all that may follow any name; `accepts` is exact, but slow.
+        after_a_name = len(self.tokens) > 1 and self.tokens[-2].type == "NAME"
+        return "NAME" in (self.parser.accepts() if after_a_name else self.parser.choices())
 
     def _finish(self, first: Token, last: Token, end: Token) -> Statement:
         statement: Statement = self.parser.feed_token(Token("$END", *end[1:]))

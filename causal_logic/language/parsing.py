@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from causal_logic.errors import Place, SourceError
+from causal_logic.errors import LimitError, Place, SourceError
 from causal_logic.language.building import GraphFile, PastedGraph
-from causal_logic.language.parser import next_sentence, sentences
+from causal_logic.language.parser import Sentence, next_sentence, sentences
 from causal_logic.language.shortcut import PlainEdges
 from causal_logic.language.tokens import Tokens
 from causal_logic.question.faults import Faults
-from causal_logic.question.program import collector_paused
-from causal_logic.question.statements import Imported, MarkKind, QueryStatement, Statement
+from causal_logic.question.program import Program, collector_paused
+from causal_logic.question.statements import VERBS, Imported, MarkKind, QueryStatement, Statement
 from causal_logic.sources import clean
-from causal_logic.sources import read_source as read_source
 
 if TYPE_CHECKING:
     from causal_logic.formats.diagram import Diagram
@@ -22,23 +23,47 @@ if TYPE_CHECKING:
 
 @collector_paused()
 def parse_source(text: str, file: str = "<text>", folder: Path = Path()) -> tuple[Statement, ...]:
-    """The statements of a `.cg` text. The graph files that it names, relative to `folder`, are read."""
-    faults = Faults()
+    """The statements of a `.cg` text. The graph files that it names, relative to `folder`, are read.
+
+    Where a statement cannot be read, the error also holds the faults of meaning in the others.
+    """
+    faults, unread = Faults(), list[Sentence]()
     statements: list[Statement] = []
     source = Tokens(clean(text), file)
     plain_edges = PlainEdges(source)
     while not source.exhausted:
         statements += plain_edges.take()
         sentence = next_sentence(source)
-        if sentence.fault:
-            faults.add(sentence.fault)
-        elif isinstance(sentence.statement, GraphFile | PastedGraph):
-            with faults.at(sentence.statement.place):
-                statements += statements_of(diagram_of(sentence.statement, folder), sentence.statement.place)
-        elif sentence.statement:
-            statements.append(sentence.statement)
+        statement, fault = sentence.statement, sentence.fault
+        if isinstance(statement, GraphFile | PastedGraph):
+            try:
+                statements += statements_of(diagram_of(statement, folder), statement.place)
+            except SourceError as error:
+                fault = error.at(statement.place)
+        elif statement:
+            statements.append(statement)
+        if fault:
+            faults.add(fault)
+            unread.append(sentence)
+    for fault in _unrelated_faults(statements, unread) if unread else ():
+        faults.add(fault)
     faults.raise_any()
     return tuple(statements)
+
+
+def _unrelated_faults(statements: list[Statement], unread: list[Sentence]) -> Iterator[SourceError]:
+    """The faults of meaning that stand whatever the unread sentences would have said. A query declares nothing."""
+    lost = [sentence.tokens for sentence in unread if sentence.tokens[0].text not in VERBS]
+    if any(tokens[0].type == "DAG" or tokens[0].text in ("graph", "time") for tokens in lost):
+        return
+    words = {token.text for tokens in lost for token in tokens}
+    try:
+        with suppress(LimitError):
+            Program(statements)
+    except SourceError as error:
+        for fault in (error, *error.others):
+            if not lost or (fault.message.startswith("unknown ") and fault.message.split(" ", 2)[-1] not in words):
+                yield SourceError(fault.message, fault.place, fault.hint)
 
 
 def parse_query(text: str) -> QueryStatement:

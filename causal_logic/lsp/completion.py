@@ -35,6 +35,8 @@ def completions(document: Document, line: int, column: int) -> dict[str, str]:
         return dict.fromkeys(signature.methods, "method")
     if clause == "with" and words[-1] in ("with", ",") and words.count("{") == words.count("}"):
         return {name: kind.described for name, kind in signature.options.items()}
+    if clause == "with" and words[-1] == "=" and (kind := signature.options.get(words[-2])) and kind.words:
+        return dict.fromkeys(kind.words, "value")
     return {**dict.fromkeys(_CLAUSES, "keyword"), **offered}
 
 

@@ -30,7 +30,7 @@ from causal_logic.question.syntax import (
     Subscript,
     items,
     node_of,
-)  # fmt: skip
+)
 
 Variable: TypeAlias = Reference | str
 Several: TypeAlias = "Operand | Iterable[Operand]"

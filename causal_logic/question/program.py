@@ -31,7 +31,7 @@ from causal_logic.question.statements import (
     Time,
     WorkingModel,
     only,
-)  # fmt: skip
+)
 from causal_logic.question.study import Study
 from causal_logic.question.syntax import Reference, descend, require_shallow
 

@@ -77,12 +77,12 @@ def test_pasted_and_named_graphs_become_declarations(tmp_path):
         ("A - > Y", 1, 3, "A -> Y"),
         ("A --> Y", 1, 3, "an arrow"),
         ("A, B -> Y", 1, 2, "{A, B} -> Y"),
-        ("A ->\nlatent U", 1, 3, "must follow ->"),
+        ("A ->\nlatent A", 1, 3, "must follow ->"),
         ("A ->\n", 1, 3, "must follow ->"),
         ("{A, B -> Y", 1, 7, "`}`"),
         ("identify E[Y(A=1)\nA -> Y", 1, 11, "[ is never closed"),
         ("identify E[Y(A=1]", 1, 17, "still open"),
-        ("model Y ~ A\n  + L", 2, 3, "end the first"),
+        ("model Y ~ A\n  + L; A -> Y", 2, 3, "end the first"),
         ("regime g: A = L<-1", 1, 16, "< -1"),
         ("regime g: A = 1 < L < 2", 1, 21, "do not chain"),
         ("regime g: A = .5", 1, 15, "0.5"),
@@ -110,7 +110,7 @@ def test_a_syntax_error_has_its_place_and_plain_words(text, line, column, words)
 
 
 def test_reading_goes_on_after_a_faulty_statement():
-    text = "A -> -> B\nA -> B\nregime g A = 1,\n    B = 2\n{A, B\nlatent U\nA ?; B ?\n"
+    text = "A -> -> B\nA -> B\nregime g A = 1,\n    B = 2\n{A, B\nlatent A\nA ?; B ?\n"
     assert [error.line for error in faults(text)] == [1, 3, 5, 7, 7]
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import product
 from typing import TypeVar
@@ -23,8 +24,8 @@ from causal_logic.question.queries import (
     Sides,
     StructuralModel,
     Subject,
-)  # fmt: skip
-from causal_logic.question.regimes import Regime
+)
+from causal_logic.question.regimes import Regime, Rule
 from causal_logic.question.resolution.counterfactuals import EstimandScope, Symbols, WorldScope
 from causal_logic.question.resolution.rules import Rulebook, series_set_by
 from causal_logic.question.resolution.scope import TRUTHS, OutsideError, Scope
@@ -34,6 +35,7 @@ from causal_logic.question.study import Study
 from causal_logic.question.syntax import Call, Group, Name, Node, Reference, descend, is_rule, items, mentions
 
 _Member = TypeVar("_Member")
+_SET_OPTIONS = ("must", "never", "hide")  # where one variable needs no braces
 
 
 def resolve_query(statement: QueryStatement, study: Study, rulebook: Rulebook) -> Query:
@@ -113,19 +115,15 @@ def _subject(statement: QueryStatement, scope: WorldScope) -> Subject:
         case [summary, terms] if verb == "msm":
             return _structural_model(summary, terms, scope)
         case [left, right, *given] if verb == "check" and len(given) < 2:
-            conditions = tuple(member for group in given for member in _members(group, scope))
-            return Independence(_some(_members(left, scope), left), _some(_members(right, scope), right), conditions)
+            return _independence(left, right, [item for group in given for item in items(group)], scope)
         case [settings] if verb == "swig":
             return scope.regime(items(settings), settings, bare=True)
         case [left] if verb == "blanket":
             return Sides(_some(tuple(scope.members(left)), left))
         case [left, right] if verb in (*EFFECT_VERBS, "separators"):
-            sides = Sides(_some(tuple(scope.members(left)), left), _some(tuple(scope.members(right)), right))
-            if shared := sorted(set(sides.left) & set(sides.right)):
-                raise SourceError(f"{shared[0]} is on both sides", right.place)
-            return sides
+            return _sides(verb, *(_some(tuple(scope.members(side)), side) for side in (left, right)), study=study)
         case [] if verb in EFFECT_VERBS and study.exposures and study.outcomes:
-            return Sides(study.exposures, study.outcomes)
+            return _sides(verb, study.exposures, study.outcomes, study=study)
         case [] if verb in (*PLAIN_VERBS, "overview"):
             return None
         case [] if verb in EFFECT_VERBS:
@@ -137,6 +135,37 @@ def _some(members: tuple[_Member, ...], node: Node) -> tuple[_Member, ...]:
     if not members:
         raise OutsideError(f"{written(node)} names no variable", node.place)
     return members
+
+
+def _sides(verb: str, *sides: tuple[str, ...], study: Study) -> Sides:
+    left, right = map(set, sides)
+    if shared := left & right:
+        raise SourceError(f"{min(shared)} is on both sides")
+    if verb != "separators" and (fixed := (left | right).intersection(study.selected)):
+        raise SourceError(f"{min(fixed)} is selected, so it is 1 in all the data and cannot be treatment or outcome")
+    return Sides(*sides)
+
+
+def _independence(left: Node, right: Node, given: Sequence[Node], scope: WorldScope) -> Independence:
+    """Where a treatment is given at the level that a counterfactual sets, the facts are those of that world too."""
+    sides = [_some(_members(side, scope), side) for side in (left, right)]
+    conditions = list(_members(Group(tuple(item for item in given if not is_rule(item))), scope))
+    assigned = {rule for side in sides for one in side if isinstance(one, Counterfactual) for rule in one.regime.rules}
+    held = []
+    for claim in scope.claims(list(filter(is_rule, given)), conditions=True):
+        variable, level = claim.parts()
+        if scope.variable_of(variable) is None or not isinstance(level, Const | Symbol):
+            raise SourceError("a condition here is a variable, or a variable at one level", hint="as in | L, A=1")
+        conditions.append(variable)
+        if isinstance(variable, Var) and (rule := Rule(variable.name, level)) in assigned:
+            held.append(rule)
+    world = Regime(tuple(dict.fromkeys(held)))
+    return Independence(
+        *(
+            tuple(Counterfactual(one.name, world) if held and isinstance(one, Var) else one for one in group)
+            for group in (*sides, dict.fromkeys(conditions))
+        )
+    )
 
 
 def _members(group: Node, scope: WorldScope) -> tuple[Expr, ...]:
@@ -153,7 +182,15 @@ def _members(group: Node, scope: WorldScope) -> tuple[Expr, ...]:
 
 
 def _estimand(node: Node, scope: WorldScope, *, hazards: bool) -> Expr:
-    estimand = EstimandScope(scope.study, scope.bound, inside=scope).value(node)
+    top = EstimandScope(scope.study, scope.bound, inside=scope)
+    try:
+        estimand = top.value(node)
+    except SourceError:  # in a * E[Y(A=a)], a symbol is read before the setting that introduces it
+        for call in descend([node]):
+            if isinstance(call, Call) and (call.function == "do" or scope.is_variable(call.head.name)):
+                with suppress(SourceError):
+                    scope.regime(call.args, call, bare=True)
+        estimand = top.value(node)
     if not summaries(estimand):
         raise SourceError(f"{written(node)} asks about no variable", node.place, "write an estimand such as E[Y(A=1)]")
     if not hazards and any(summary.kind == "hazard" for summary in summaries(estimand)):
@@ -185,6 +222,8 @@ def _variables(group: Node, scope: Scope) -> tuple[str, ...]:
 
 
 def _option(key: str, node: Node, scope: Scope) -> Option:
+    if isinstance(node, Reference) and key in _SET_OPTIONS:
+        node = Group((node,))
     if isinstance(node, Name) and key != "delta":
         return node.name.lower() if node.name.lower() in TRUTHS else node.name
     if not isinstance(node, Group):

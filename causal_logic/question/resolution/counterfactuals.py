@@ -104,6 +104,8 @@ class WorldScope(RuleScope):
             return fault
         if name in SUMMARIES:
             return SourceError(f"{name} cannot stand inside another summary", reference.place)
+        if name in self.rulebook.definitions:
+            return SourceError(f"{name} is a regime, not a value", reference.place, f"write Y({name})")
         if self.level_of is None:
             return fault
         near = suggest(name, [*self.known(), *self.bound])
@@ -154,7 +156,7 @@ class WorldScope(RuleScope):
         if bare and isinstance(setting, Reference) and self.is_variable(setting.name):
             return Regime(tuple(Rule(name, self._bare(name, Const(0))) for name in self._treatments(setting)))
         if isinstance(head, Name) and not self.is_variable(head.name):
-            hint = suggest(head.name, self.rulebook.definitions) or f"to set a treatment, write A={spell(head.name)}"
+            hint = suggest(head.name, self.rulebook.definitions) or "to set a treatment, name it, as in Y(A=1)"
             raise SourceError(f"unknown regime {spell(head.name)}", head.place, hint)
         rule = as_rule(setting)
         left, right = rule.args
@@ -279,9 +281,15 @@ class EstimandScope(Scope):
     inside: WorldScope
 
     def named(self, node: Name) -> Expr:
-        return self.inside.symbols.written.get(node.name) or super().named(node)
+        return self.inside.named(node) if self._is_symbol(node) else super().named(node)
+
+    def _is_symbol(self, node: Node) -> bool:
+        symbols = self.inside.symbols
+        return isinstance(node, Reference) and (node.name in symbols.written or node.name in symbols.sequences)
 
     def values(self, node: Node) -> list[Expr]:
+        if self._is_symbol(node):
+            return self.inside.values(node)
         if isinstance(node, Call | Subscript):
             name = node.function if isinstance(node, Call) else node.name
             for kind in SUMMARIES:

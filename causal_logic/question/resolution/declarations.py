@@ -10,7 +10,7 @@ from itertools import product
 from typing import Literal
 
 from causal_logic import limits
-from causal_logic.errors import SourceError, suggest
+from causal_logic.errors import Place, SourceError, suggest
 from causal_logic.formula.expressions import Const
 from causal_logic.formula.names import split_time
 from causal_logic.graph.graph import Graph
@@ -28,7 +28,7 @@ from causal_logic.question.statements import (
     Position,
     Statement,
     only,
-)  # fmt: skip
+)
 from causal_logic.question.study import Assumption, Domain, Study
 from causal_logic.question.syntax import Group, Name
 
@@ -56,8 +56,8 @@ def declare(statements: Sequence[Statement], structure: Structure, faults: Fault
             declarations.add(statement)
     try:
         study = declarations.study()
-    except SourceError as cycle:
-        faults.add(cycle)
+    except SourceError as fault:
+        faults.add(fault)
         faults.raise_any()
     warnings = [warning for imported in imports for warning in imported.warnings]
     for name in (study.timeline.index, "last") if study.timeline else ():
@@ -96,6 +96,7 @@ class _Declarations:
         self.marked: dict[str, dict[str, None]] = defaultdict(dict)
         self.domains: dict[str, Domain] = {}
         self.indicators: dict[str, dict[str, None]] = defaultdict(dict)
+        self.losses: dict[str, Place | None] = {}  # censoring with no index
         self.assumptions: dict[Assumption, None] = {}
         self.positions: dict[str, tuple[float, float]] = {}
 
@@ -125,6 +126,11 @@ class _Declarations:
 
     def study(self) -> Study:
         graph, marked = self.structure.graph(), self.marked
+        for indicator, place in self.losses.items():
+            if not (lost := lost_to(graph, indicator)):
+                hint = f"name what is lost: missing Y when {indicator}"
+                raise SourceError(f"no outcome can come after {indicator}, so it would hide nothing", place, hint)
+            self._hide(lost, [indicator])
         for name, indicator in censored(graph, marked["censoring"]):
             self.indicators[name][indicator] = None
         return Study(
@@ -145,18 +151,19 @@ class _Declarations:
 
     def _mark(self, statement: Mark, names: list[str]) -> None:
         kind = statement.kind
+        if kind == "censoring":
+            self._require_measured(names)
+            self.losses.update({name: statement.place for name in names if split_time(name)[1] is None})
+            names = [name for name in names if name not in self.losses]
         self.marked[kind].update(dict.fromkeys(names))
         if kind == "latent":
             self.structure.latent.update(self.marked[kind])
         if kind in ("binary", "selected", "categorical", *_ABSORBING):
             self._restrict(names, Domain(categorical=True) if kind == "categorical" else _BINARY)
-        if kind == "censoring":
-            self._require_measured(names)
         if kind in _ABSORBING:
             for name in names:
                 if split_time(name)[1] is None:
-                    hint = f"for loss at one time, write: missing Y when {name}" * (kind == "censoring")
-                    raise SourceError(f"{kind} is for a variable with a time index, and {name} has none", hint=hint)
+                    raise SourceError(f"{kind} is for a variable with a time index, and {name} has none")
                 if name in self.marked["event"] and name in self.marked["censoring"]:
                     raise SourceError(f"{name} cannot be both an event and censoring")
             self.structure.carry_forward(names, statement.place, ending=kind == "event")
@@ -201,6 +208,13 @@ class _Declarations:
             if len({cause, effect, instrument}) < 3:
                 raise SourceError("an assumption is about different variables")
             self.assumptions[Assumption(kind, cause, effect, instrument)] = None
+
+
+def lost_to(graph: Graph, indicator: str) -> list[str]:
+    """What censoring with no index hides: each untimed effect, of a timed variable if any, but its own ancestors."""
+    timed = {name for name in graph.nodes if split_time(name)[1] is not None}
+    effects = graph.descendants(timed) - timed if timed else {head for _, head in graph.edges}
+    return sorted(effects - graph.ancestors(indicator) - graph.latent)
 
 
 def censored(graph: Graph, censoring: Mapping[str, None]) -> Iterable[tuple[str, str]]:

@@ -25,7 +25,7 @@ from causal_logic.question.syntax import (
     is_range,
     is_rule,
     mentions,
-)  # fmt: skip
+)
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ from causal_logic.question.syntax import (
     is_range,
     items,
     only_argument,
-)  # fmt: skip
+)
 
 TRUTHS = {"true": Const(1), "false": Const(0)}
 

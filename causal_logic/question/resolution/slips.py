@@ -42,7 +42,8 @@ def _near(stems: Mapping[str, object]) -> Iterator[tuple[str, str]]:
         if 3 <= len(stem) <= 60:
             shortened = [stem, *(stem[:i] + stem[i + 1 :] for i in range(len(stem)))]
             for other in dict.fromkeys([first.setdefault(key, stem) for key in shortened]):
-                if other != stem and max(len(other), len(stem)) > 3 and _one_edit(other, stem):
+                telling = max(len(other), len(stem)) > 3 or other.casefold() == stem.casefold()
+                if other != stem and telling and _one_edit(other, stem):
                     yield other, stem
 
 

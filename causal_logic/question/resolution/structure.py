@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import pairwise, product
+from unicodedata import normalize
 
 from causal_logic import limits
 from causal_logic.errors import Place, SourceError
@@ -84,7 +85,7 @@ class Structure:
             limits.require_within(limits.VARIABLES, len(self.nodes), "variables", place)
 
     def include(self, statement: Imported) -> None:
-        graph = self._given = statement.graph
+        graph = self._given = _in_nfc(statement.graph)
         self.nodes.update({name: statement.place for name in graph.nodes if name not in self.nodes})
         self._origins.append((len(self._edges), statement.place))
         self._edges += graph.edges
@@ -159,6 +160,18 @@ class Structure:
                 hint = f"write {spell(series)}[{timeline.index}] in each place, or use two names"
                 message = f"{spell(series)} is used both with and without a time index"
                 raise SourceError(message, self.nodes[series] or self.nodes[name], hint)
+
+
+def _in_nfc(graph: Graph) -> Graph:
+    """The graph with its names in the form in which queries and columns spell them."""
+    if all(map(str.isascii, graph.nodes)):
+        return graph
+    new = {name: normalize("NFC", name) for name in graph.nodes}
+    for name, count in Counter(new.values()).most_common(1):
+        if count > 1:
+            raise SourceError(f"{count} variables have the name {name}, with its accents encoded in different ways")
+    edges, arcs = ([(new[a], new[b]) for a, b in pairs] for pairs in (graph.edges, graph.bidirected))
+    return Graph(edges, nodes=new.values(), bidirected=arcs, latent=[new[name] for name in graph.latent])
 
 
 def _edge_count(statement: Edges, scope: Scope) -> int:
