@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -53,10 +55,17 @@ def _on_cluster(address: str, function: Callable[[Item], Result], items: list[It
             yield future.result()
 
 
-def connected(address: str) -> Any:
-    """A client of a cluster that is already running, to be closed by `with`."""
+@contextmanager
+def connected(address: str) -> Iterator[Any]:
+    """A client of a cluster that is already running."""
     distributed = require_extra("distributed", "dask")
     try:
-        return distributed.Client(address, set_as_default=False, timeout=10)
+        client = distributed.Client(address, set_as_default=False, timeout=10)
     except (OSError, ValueError) as error:
         raise CausalLogicError(f"cannot reach the Dask scheduler at {address}: {error}") from None
+    try:
+        with client:
+            yield client
+    except (distributed.KilledWorker, CancelledError, ImportError, OSError, RuntimeError) as error:
+        advice = "Its scheduler and workers need the same version of this package"
+        raise CausalLogicError(f"the Dask cluster at {address} failed: {error}\n{advice}") from error

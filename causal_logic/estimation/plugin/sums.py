@@ -12,7 +12,7 @@ from causal_logic.estimation.plugin.contexts import Context
 from causal_logic.estimation.plugin.grouping import pairs, require_cells
 from causal_logic.estimation.plugin.ordering import Step, steps
 from causal_logic.estimation.plugin.strata import Stratum, positivity
-from causal_logic.estimation.plugin.traced import Traced, apply
+from causal_logic.estimation.plugin.traced import Traced, apply, keep_earliest
 from causal_logic.formula.arrays import Index, Value, floats, rearranged, taken
 from causal_logic.formula.expressions import COMPARISONS, Expr, Op, Symbol
 from causal_logic.formula.tree import Density, Prob, Sum
@@ -39,6 +39,7 @@ class Contraction:
             self._take_in(step)
             if step.closes:
                 self._close(step.closes)
+        self._fail(self._weights.faults)
         return self._weights.add_up(self._owners, self._outer.size).failing(self._failed)
 
     def _take_in(self, step: Step) -> None:
@@ -111,13 +112,14 @@ class Contraction:
         law = self._evaluator.law
         empty = law.find(given) < 0
         if int(empty.sum()) * math.prod(len(floats(self._evaluator.levels(x))) for x in symbols) > UNDEFINED_ROWS:
+            self._fail(np.where(empty, self._weights.causes, -1))
             self._fail(law.faults.record(empty, lambda row: positivity(given.name(row))))
             empty = np.zeros_like(empty)
         return self._every_level(symbols, np.flatnonzero(empty))
 
     def _fail(self, faults: Index | None) -> None:
         if faults is not None:
-            np.maximum.at(self._failed, self._owners, faults)
+            keep_earliest(self._failed, self._owners, faults)
 
     def _draw(self, factor: Density, symbol: Symbol) -> None:
         """Where the rule reads what no longer applies, it assigns nothing."""

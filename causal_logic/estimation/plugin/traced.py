@@ -46,10 +46,7 @@ class Traced:
 
     def add_up(self, groups: Index, count: int) -> Traced:
         """The sum in each group."""
-        faults = None
-        if self.faults is not None:
-            faults = np.full(count, -1)
-            np.maximum.at(faults, groups, self.faults)
+        faults = None if self.faults is None else keep_earliest(np.full(count, -1), groups, self.faults)
         return Traced(sums(groups, self.numbers, count), faults, [(self, lambda change: change[groups])])
 
     def failing(self, faults: Index | None) -> Traced:
@@ -118,6 +115,12 @@ def apply(name: str, *args: Traced) -> Traced:
 def first_cause(args: Iterable[Traced]) -> Index | None:
     known = [arg.faults for arg in args if arg.faults is not None]
     return reduce(lambda first, second: np.where(first >= 0, first, second), known) if known else None
+
+
+def keep_earliest(known: Index, groups: Index, faults: Index) -> Index:
+    """Put each group's first recorded fault into `known`. It names the smallest empty stratum."""
+    np.minimum.at(known.view(np.uintp), groups, faults.view(np.uintp))  # unsigned, -1 comes last
+    return known
 
 
 class Faults:

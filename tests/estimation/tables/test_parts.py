@@ -132,6 +132,11 @@ def test_an_error_on_a_worker_is_raised_as_it_is(cluster, folder):
         MODEL.query('estimate E[Y | site = "east"]', data=folder, scheduler=cluster.scheduler_address)
 
 
+def test_a_worker_that_lacks_a_module_is_reported(cluster):
+    with pytest.raises(cl.CausalLogicError, match=r"cluster .* failed: No module named"):
+        list(Executor(cluster.scheduler_address).map(__import__, ["no_such_module"]))
+
+
 def test_a_worker_may_be_killed_mid_run(cluster, folder, tmp_path_factory):
     """The first worker that reaches the last partition kills itself, while a fit is under way."""
     marks, own = tmp_path_factory.mktemp("marks"), os.getpid()
