@@ -120,7 +120,7 @@ def diagnostic_sections(diagnostics: Diagnostics | None) -> Iterator[Section]:
     yield Section("Overlap and balance", _overlap(diagnostics))
     if simulation := diagnostics.simulation:
         course = ((each.variable, each.observed, each.simulated) for each in simulation.natural_course)
-        told = f"{simulation.draws:,} simulated units; simulation error {number(simulation.error)}"
+        told = f"{simulation.draws:,} units, in whole copies of each row; simulation error {number(simulation.error)}"
         yield Section("Simulation", (told, *_table(("natural course", "observed", "simulated"), course)))
 
 
@@ -140,7 +140,7 @@ def _overlap(diagnostics: Diagnostics) -> tuple[Block, ...]:
     rows = []
     for each in diagnostics.overlap:
         balance = worst.get((each.treatment, each.level))
-        shown = (balance.covariate, balance.before, balance.after) if balance else ("", "", "")
+        shown = (balance.covariate, round(balance.before, 3), round(balance.after, 3)) if balance else ("", "", "")
         rows.append((f"{each.treatment}={each.level}", interval((each.min, each.max)), *shown))
     bridged = f"the models bridge {diagnostics.bridged_strata:,} tiny strata in which nobody has the assigned value"
     table = _table(("level", "its chance", "least balanced", "difference", "weighted"), rows)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -45,13 +45,13 @@ def answer(query: Query, context: Context) -> EstimateResult:
     if not identified:
         curve = tuple(CurvePoint(point.at, None) for point in points) if points[0].at else None
         return EstimateResult(**identified_fields(points[-1].answer), curve=curve)
-    methods = (query.method,) if query.method else default_methods(identified[-1])
-    for method, fallback in itertools.pairwise(methods):
-        try:
-            return _estimated(query, context, points, method)
-        except Unsuited:
-            points = _points(query, context, fallback)
-    return _estimated(query, context, points, methods[-1])
+    *hopeful, last = (query.method,) if query.method else default_methods(identified[-1])
+    for method in hopeful:
+        found = points if method == hopeful[0] else _points(query, context, method)
+        with suppress(Unsuited):
+            if any(point.answer.status == "identified" for point in found):
+                return _estimated(query, context, found, method)
+    return _estimated(query, context, _points(query, context, last) if hopeful else points, last)
 
 
 def identification(query: Query, context: Context) -> Identification:
@@ -67,7 +67,10 @@ def _points(query: Query, context: Context, method: str | None = None) -> list[P
 def _point(query: Query, context: Context, method: str | None, at: Mapping[str, Level], estimand: Expr) -> Point:
     from causal_logic.estimation.adjustment import identify_for
 
-    return Point(at, estimand, identify_for(context.study, estimand, method, query.adjusting))
+    study, asked = context.study, (estimand, method, query.adjusting)
+    names = tuple(regime.name for regime in regimes(estimand))  # equal regimes may differ in name
+    _, answer = context.memory.recall((id(study), names, *asked), lambda: (study, identify_for(study, *asked)))
+    return Point(at, estimand, answer)
 
 
 def _at_each_level(query: Query, context: Context, method: str, scope: Scope, point: Point) -> Iterator[Point]:
@@ -107,8 +110,10 @@ def _estimated(query: Query, context: Context, points: list[Point], method: str)
     curve = [CurvePoint(p.at, *next(found) if p.answer.status == "identified" else (None,)) for p in points]
     shown = next((point for point in points if point.answer.status != "identified"), points[-1]).answer
     single = CurvePoint({}, None) if points[0].at else curve[0]
+    fields = identified_fields(shown)
+    fields["method"] = method
     return EstimateResult(
-        **identified_fields(replace(shown, method=method)),
+        **fields,
         estimate=single.estimate,
         se=single.se,
         ci=single.ci,

@@ -43,7 +43,7 @@ def _measure(sample: Sample, has: Quantity, chance: Quantity, part: Run) -> tupl
     low, high = np.inf, -np.inf
     for rows, block in part[sample.design].blocks():
         seen, kept = chances[rows], None if counts is None else counts[rows]
-        bins = (np.clip(seen * BINS, 0, BINS - 1) + arm[rows] * BINS).astype(np.intp)
+        bins = (np.minimum(np.abs(seen), 1 - 1e-9) * BINS + arm[rows] * BINS).astype(np.intp)
         weights = np.empty((4, block.shape[1]))
         weights[0], own = mass[rows], np.abs(1 - arm[rows] - seen)
         if sample.weight is not ONE:

@@ -10,7 +10,7 @@ from causal_logic.estimation.equations.nodes import Node, Quantity
 from causal_logic.estimation.equations.run import Run
 from causal_logic.formula.arrays import Array
 
-BLOCK_CELLS = 65_536
+BLOCK_CELLS = 100_000
 
 
 class Matrix:

@@ -41,20 +41,10 @@ def mean(quantity: Quantity, among: Quantity = ONE) -> Quantity:
     return Total(quantity * among) / Total(among)
 
 
-class Count(Quantity):
-    """How many units have `among` above 0, whatever their sampling weights."""
-
-    def __init__(self, among: Quantity) -> None:
-        super().__init__(among)
-        self.among, self.per_row, self.fitted = among, False, False
-
-    def compute(self, run: Run) -> Array:
-        return run.total(lambda part: np.asarray(units(part, part.rows(self.among) > 0)), self.inputs)
-
-
-def units(part: Run, rows: Mask) -> float:
+def units(part: Run, rows: Mask) -> int:
+    """How many units the rows hold, whatever their sampling weights."""
     counts = part.table.counts
-    return float(np.count_nonzero(rows) if counts is None else counts @ rows)
+    return int(np.count_nonzero(rows)) if counts is None else round(counts @ rows)
 
 
 def grouped(keys: NDArray[Any], *weights: Array) -> tuple[NDArray[Any], ...]:

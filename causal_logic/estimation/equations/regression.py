@@ -117,7 +117,7 @@ class Regression(Node[Fit]):
         heads = []
         for design, _, weight in self.samples:
             rows, block = next(part[design].blocks())
-            heads.append((block if weight is ONE else block[:, part.rows(weight)[rows] > 0])[:, :256])
+            heads.append(block[:, :256] if weight is ONE else block[:, np.flatnonzero(part.rows(weight)[rows])[:64]])
         head = np.concatenate(heads, axis=1) if any(head.size for head in heads) else block
         low, high = head.min(axis=1), head.max(axis=1)
         centre = head[:, 0] * ((low > 0) | (high < 0)) * self.has_intercept  # a column that spans 0 stays as it is
@@ -163,10 +163,8 @@ class Regression(Node[Fit]):
                     sums[own, -1] += block @ (weights * (response[rows] - means[i]))
                     sums[own, own] += _squares(block, weights * self._slope(means, i, i), signed=weight.fitted)
                     for j in range(i):
-                        other, cross = (
-                            slice(j * size, (j + 1) * size),
-                            block * (weights * means[i] * means[j]) @ block.T,
-                        )
+                        other = slice(j * size, (j + 1) * size)
+                        cross = block * (weights * means[i] * means[j]) @ block.T
                         sums[own, other] -= cross
                         sums[other, own] -= cross
         return sums
@@ -245,8 +243,8 @@ def _squares(block: Array, weights: Array, *, signed: bool) -> Array:
     """The weighted products of the columns. A fitted weight may be negative, as in a doubly robust equation."""
     if signed:
         return block * weights @ block.T
-    scaled = block * np.sqrt(weights)  # a product with its own transpose takes half the work
-    return scaled @ scaled.T
+    scaled = block if weights[0] == 1 and (weights == 1).all() else block * np.sqrt(weights)
+    return scaled @ scaled.T  # a product with its own transpose takes half the work
 
 
 class _Coefficient(Quantity):

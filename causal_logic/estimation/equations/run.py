@@ -53,9 +53,10 @@ class Run:
         self.in_memory = table.parts()[0] is table
 
     def __getitem__(self, node: Node[Held]) -> Held:
-        if node not in self.values:
+        value: Held | None = self.values.get(node)
+        if value is None:
             self.compute(upstream([node], self.values))
-        value: Held = self.values[node]
+            value = self.values[node]
         return value
 
     def prepare(self, nodes: Iterable[AnyNode]) -> None:

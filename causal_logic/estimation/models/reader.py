@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from causal_logic import limits
 from causal_logic.estimation.equations.nodes import (
     ONE,
     Data,
@@ -22,7 +21,7 @@ from causal_logic.estimation.equations.nodes import (
     operation,
     value_of,
 )
-from causal_logic.estimation.equations.reductions import Count, Tally, Total
+from causal_logic.estimation.equations.reductions import Tally, Total, units
 from causal_logic.estimation.equations.run import Run
 from causal_logic.estimation.models.choices import Choices
 from causal_logic.estimation.tables.table import Table
@@ -32,6 +31,7 @@ from causal_logic.formula.names import split_time, timed
 from causal_logic.formula.printing import is_truth
 
 Made = TypeVar("Made")
+SATURATED_VALUES = 256  # as below, for saturated models
 FEW_VALUES = 10  # a numeric variable with no more distinct values has a chance for each, not a density
 
 
@@ -96,9 +96,10 @@ class Reader:
 
     def count(self, among: Quantity) -> int:
         """How many units have `among` above 0."""
-        return (
-            self.table.n if among is ONE else round(float(self.run[self.once(("count", among), lambda: Count(among))]))
-        )
+        if among is ONE:
+            return self.table.n
+        counts = partial(self.run.map, lambda part: units(part, part.rows(among) > 0), [among])
+        return self.once(("count", among), lambda: sum(counts()))
 
     def known(self, *names: str) -> Quantity:
         """1 where none of the variables has a gap."""
@@ -148,7 +149,7 @@ class Reader:
         return self.table.coding(name).levels or self.once(("levels", split_time(name)[0]), lambda: self._values(name))
 
     def _values(self, name: str) -> tuple[Level, ...]:
-        most = limits.LEVELS if self.choices.saturated else FEW_VALUES
+        most = SATURATED_VALUES if self.choices.saturated else FEW_VALUES
         head = self.once("first part", self.run.first_part).table.column(name).values[:64]
         if len({value for value in head.tolist() if value == value}) > most:
             return ()

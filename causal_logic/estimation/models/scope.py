@@ -94,6 +94,10 @@ class Scope(Reader):
 
     def law(self, variable: str, given: Sequence[str], *, separable: bool = True) -> Law:
         """The distribution of a variable. With `separable` a chance may be 0 or 1, so check positivity."""
+        key = ("law", variable, tuple(given), id(self.lines), self.base)
+        return self.once(key, lambda: (self.lines, self._law(variable, given, separable)))[1]
+
+    def _law(self, variable: str, given: Sequence[str], separable: bool) -> Law:
         levels = self.levels(variable)
         responses: tuple[Expr, ...] = (Var(variable),)
         if levels and levels != (0, 1):

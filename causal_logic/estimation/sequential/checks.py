@@ -10,6 +10,7 @@ from causal_logic.estimation.equations.reductions import Tally
 from causal_logic.estimation.models.notes import Bridged, Extrapolation
 from causal_logic.estimation.models.scope import Scope
 from causal_logic.estimation.sequential.course import Course, Unsuited, Visit
+from causal_logic.estimation.sequential.following import following
 from causal_logic.estimation.sequential.positivity import Unsupported, require_chance, require_strata
 from causal_logic.estimation.sequential.weights import Weights, regime_weights
 from causal_logic.formula.expressions import Const, Op, Var
@@ -37,15 +38,15 @@ def _check_step(weights: Weights, step: int, extrapolates: bool) -> bool:
     """Whether anybody follows the regime through the step."""
     course, scope = weights.course, weights.course.scope
     visit, reached = course.visits[step], weights.reached(step)
-    stranded = not scope.count(weights.following(step)) and scope.count(reached) > 0
-    law = course.law(visit)
+    law, found = course.law(visit), following(weights, step)
+    stranded = found.reached and not found.weights.units
     if stranded and extrapolates and step and not scope.choices.saturated:
         scope.note(Extrapolation(f"nobody follows the regime through {visit.treatment}"))
         return False
     if law.levels:
         assigned = [(reached * scope.data(chance), value) for chance, value in visit.branches]
         for rows, value in assigned:
-            require_chance(scope, law, value, rows)
+            require_chance(scope, law, value, rows, least=found.least_chance)
         if bridged := require_strata(scope, law, assigned):
             scope.note(Bridged(bridged))
     if stranded:

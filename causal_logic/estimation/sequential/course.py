@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causal_logic.errors import SourceError
+from causal_logic.errors import DataError, SourceError
 from causal_logic.estimation.equations.nodes import ONE, ZERO, Quantity, Rows, complement, multiply, quotient
-from causal_logic.estimation.equations.reductions import Guard
 from causal_logic.estimation.equations.run import Run
 from causal_logic.estimation.models.laws import Law
 from causal_logic.estimation.models.scope import Scope
@@ -186,12 +185,13 @@ class Course:
             return
         needs = [(visit.covariates, visit.open) for visit in self.visits if visit.covariates]
         absorbed = self.visits[-1].ended if self.visits and self.absorbed(self.visits[-1].history) else ZERO
-        for names, among in [
-            *needs,
-            (variables(self.route.outcome, self.condition), self.present * complement(absorbed)),
-        ]:
-            bad = among * self.scope.base * complement(self.scope.known(*names))
-            self.scope.run.prepare([self.scope.once(("values", bad), partial(Guard, bad, partial(_undefined, names)))])
+        needs.append((variables(self.route.outcome, self.condition), self.present * complement(absorbed)))
+        checked = self.scope.once("values checked", set[tuple[tuple[str, ...], Quantity]])
+        fresh = [need for names, among in needs if (need := (names, among * self.scope.base)) not in checked]
+        checked.update(fresh)
+        for fault in self.scope.run.map(partial(_undefined, fresh), [among for _, among in fresh]) if fresh else ():
+            if fault:
+                raise DataError(fault)
 
 
 def losses(study: Study) -> frozenset[str]:
@@ -207,12 +207,16 @@ def depends_on(study: Study, names: Iterable[str], history: tuple[str, ...]) -> 
     return [name for name in history if name in kept]
 
 
-def _undefined(names: tuple[str, ...], part: Run, row: int) -> str:
-    name = next(name for name in names if np.isnan(part.table.column(name).values[row]))
-    return (
-        f"{name} has no value for {part.table.row_name(row)}, whose follow-up ended before it; "
-        "ask about the event itself, or about a world without it, as in Y(A=1, D[..]=0)"
-    )
+def _undefined(needs: list[tuple[tuple[str, ...], Quantity]], part: Run) -> str:
+    for names, among in needs:
+        for name in names:
+            if (gaps := np.isnan(part.table.column(name).values) & (part[among] > 0)).any():
+                unit, advice = (
+                    part.table.row_name(int(gaps.argmax())),
+                    "or about a world without it, as in Y(A=1, D[..]=0)",
+                )
+                return f"{name} has no value for {unit}, whose follow-up ended before it; ask about the event, {advice}"
+    return ""
 
 
 def truth(condition: Expr) -> Expr:

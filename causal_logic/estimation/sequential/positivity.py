@@ -5,24 +5,26 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from causal_logic.errors import DataError
-from causal_logic.estimation.equations.nodes import MASS, Quantity, Rows
+from causal_logic.estimation.equations.nodes import ZERO, Quantity, Rows, add, operation
 from causal_logic.estimation.equations.reductions import Guard
 from causal_logic.estimation.equations.run import Run
 from causal_logic.estimation.models.laws import Law
 from causal_logic.estimation.models.scope import Scope
 from causal_logic.estimation.models.working import Flexible, Parametric
 from causal_logic.estimation.tables.table import stratum_name
-from causal_logic.formula.arrays import Array, level_at
+from causal_logic.formula.arrays import Array, Mask, level_at
 from causal_logic.formula.expressions import Expr, Level, Var, variables
 from causal_logic.formula.names import spell_level
 
 FEW_STRATA = 64  # with more, strata are tiny, as with a continuous variable
 TELLING = 10  # a tiny stratum counts as empty where the model expects this many units with the value, and has none
 MOST_STRATA = 2**16
+NEGLIGIBLE = 1e-3  # in the rows on which a fit is separated, a smaller chance is on its way to 0
 
 
 class Unsupported(DataError):
@@ -36,18 +38,22 @@ class Unsupported(DataError):
         return f"positivity fails: {self.fact}, {self.advice}"
 
 
-def require_chance(scope: Scope, law: Law, value: Expr, reached: Quantity) -> None:
-    """The law must give `value` a chance above 0, and not merely a limit of 0, in each row of `reached`."""
+def require_chance(scope: Scope, law: Law, value: Expr, reached: Quantity, least: float = 0) -> None:
+    """The law must give `value` a chance above 0, and not merely a limit of 0, in each row of `reached`.
+
+    `least` is the least such chance in the table as it is, where that is known.
+    """
     model, chance = law.model, law.chance(value)
     treatment, previous = law.variable, law.previous
 
     def impossible(part: Run) -> Array | float:
-        least = 1e-3 * model.separated(part) if isinstance(model, Parametric) else 0.0
-        bad = part[chance] <= least
+        bad = part[chance] <= (NEGLIGIBLE * model.separated(part) if isinstance(model, Parametric) else 0.0)
         return bad * part[reached] if bad.any() else 0.0
 
     def needed(run: Run) -> bool:
-        return run.resample is None or not isinstance(model, Parametric) or not run[model.fit].centred.regular
+        if run.resample is None:
+            return least <= NEGLIGIBLE
+        return not isinstance(model, Parametric) or not run[model.fit].centred.regular
 
     def explain(part: Run, row: int) -> DataError:
         names = (*model.variables, *filter(None, [previous]))
@@ -76,30 +82,54 @@ def require_strata(scope: Scope, law: Law, assigned: Sequence[tuple[Quantity, Ex
 
     `assigned` pairs each value with the rows that get it. Returns how many tiny empty strata the models bridge.
     """
+    strata = scope.once(("strata", law), lambda: [_strata(scope, law)])[0]
+    if strata is None:
+        return 0
+    bridged = 0
+    for level, lacking, telling in zip(law.levels, strata.lacking, strata.telling, strict=True):
+        wanted = add(rows * scope.equals(value, level) for rows, value in assigned) if lacking.any() else ZERO
+        if wanted is not ZERO:
+            sums = partial(_by_stratum, strata.codes, len(lacking), [wanted])
+            empty = lacking & (scope.run.total(sums, [strata.codes, wanted])[0] != 0)
+            if (empty & telling).any():
+                advice = "but the question needs that; `with strata=bridged` lets the working models bridge such strata"
+                raise Unsupported(_nobody(law.variable, level, strata.name(int((empty & telling).argmax()))), advice)
+            bridged += np.count_nonzero(empty)
+    return int(bridged)
+
+
+class _Strata(NamedTuple):
+    """For each level of a treatment, the strata in which nobody has it, and those in which that would be a failure."""
+
+    discrete: dict[str, tuple[Level, ...]]
+    codes: Quantity
+    lacking: Mask
+    telling: Mask
+
+    def name(self, code: int) -> str:
+        cell = np.unravel_index(code, [len(levels) for levels in self.discrete.values()])
+        return stratum_name((name, levels[at]) for (name, levels), at in zip(self.discrete.items(), cell, strict=True))
+
+
+def _strata(scope: Scope, law: Law) -> _Strata | None:
     names = law.model.variables
     discrete = {name: levels for name in names if (levels := scope.levels(name))}
     size = math.prod(map(len, discrete.values()))
     if not discrete or size > MOST_STRATA or scope.choices.bridge:
-        return 0
-    codes = scope.once(("strata", *discrete), lambda: Rows(partial(_codes, discrete)))
-    known = scope.known(law.variable, *names) * scope.at_risk(law.variable)
-    pooled = len(law.model.fit.samples) > 1
-    strict = not pooled and all(scope.table.coding(name).levels for name in names)
-    bridged = 0
-    for level, chance in zip(law.levels, law.chances(), strict=True):
-        wanted = [rows * scope.equals(value, level) for rows, value in assigned]
-        holders = scope.equals(Var(law.variable), level)
-        sums = partial(_by_stratum, codes, size, [known, known * holders, known * chance, *wanted])
-        units, having, expected, *wanting = scope.run.total(sums, [codes, known, holders, chance, *wanted, MASS])
-        empty = (having == 0) & np.any(wanting, axis=0)
-        faults = empty if strict and np.count_nonzero(units) <= FEW_STRATA else empty & (expected >= TELLING)
-        if faults.any():
-            cell = np.unravel_index(faults.argmax(), [len(levels) for levels in discrete.values()])
-            stratum = stratum_name((name, discrete[name][code]) for name, code in zip(discrete, cell, strict=True))
-            advice = "but the question needs that; `with strata=bridged` lets the working models bridge such strata"
-            raise Unsupported(_nobody(law.variable, level, stratum), advice)
-        bridged += np.count_nonzero(empty)
-    return int(bridged)
+        return None
+    codes, known = Rows(partial(_codes, discrete)), law.model.sample.weight
+    if law.previous:  # those who have it already are not fitted, but they do have it
+        known = scope.known(law.variable, *names) * scope.at_risk(law.variable)
+    holders = [known * scope.equals(Var(law.variable), level) for level in law.levels]
+    having = scope.run.total(partial(_by_stratum, codes, size, holders), [codes, *holders])
+    occupied = having.any(axis=0)
+    lacking = (having == 0) & occupied
+    is_exact = len(law.model.fit.samples) == 1 and all(scope.table.coding(name).levels for name in names)
+    if not lacking.any() or (is_exact and np.count_nonzero(occupied) <= FEW_STRATA):
+        return _Strata(discrete, codes, lacking, lacking)
+    chances = [operation(">", known, ZERO) * chance for chance in law.chances()]
+    expected = scope.run.total(partial(_by_stratum, codes, size, chances), [codes, *chances])
+    return _Strata(discrete, codes, lacking, expected >= TELLING)
 
 
 def _codes(discrete: dict[str, tuple[Level, ...]], part: Run) -> Array:
@@ -108,7 +138,7 @@ def _codes(discrete: dict[str, tuple[Level, ...]], part: Run) -> Array:
         column = part.table.column(name)
         is_position = column.coding.is_text or levels == tuple(range(len(levels)))
         codes = codes * len(levels) + (column.values if is_position else np.searchsorted(levels, column.values))
-    return np.minimum(np.nan_to_num(codes), math.prod(map(len, discrete.values())) - 1)
+    return np.fmin(codes, math.prod(map(len, discrete.values())) - 1)  # a gap, whose row has no weight, goes last
 
 
 def _by_stratum(codes: Quantity, size: int, quantities: Sequence[Quantity], part: Run) -> Array:

@@ -83,66 +83,90 @@ class Move(NamedTuple):
         return Move(law.variable, rule, parameters, levels, is_event, law.previous)
 
 
+class Cohort:
+    """The simulated units of one part, with each variable's random numbers. All simulations of a query share them."""
+
+    def __init__(self, table: Table, share: float, seed: int) -> None:
+        units = np.ones(table.size) if table.counts is None else table.counts
+        self.copies: Index = np.ceil(share * units - 1e-9).astype(np.intp).clip(1)  # of each row
+        self.origins, self._seeds = np.repeat(np.arange(table.size), self.copies), [seed, table.start]
+        self._noise: dict[str, Array] = {}
+
+    def random(self, name: str) -> np.random.Generator:
+        return np.random.default_rng([*self._seeds, zlib.crc32(name.encode())])
+
+    def noise(self, move: Move) -> Array:
+        if move.variable not in self._noise:
+            random = self.random(move.variable)
+            self._noise[move.variable] = (random.random if move.levels else random.standard_normal)(len(self.origins))
+        return self._noise[move.variable]
+
+
+class Enrolment(Node[Cohort]):
+    def __init__(self, share: float, seed: int) -> None:
+        super().__init__()
+        self.share, self.seed, self.per_row = share, seed, True
+
+    def compute(self, run: Run) -> Cohort:
+        return Cohort(run.table, self.share, self.seed)
+
+
 class Simulated(NamedTuple):
     world: World
     run: Run
-    copies: Index  # of each row of the table
+    copies: Index
 
 
 class Simulation(Node[Simulated]):
     """The moves in turn. `start` is a simulation of the first of them, as for the time before on a curve."""
 
-    def __init__(self, moves: Sequence[Move], share: float, seed: int, start: Simulation | None = None) -> None:
+    def __init__(self, moves: Sequence[Move], enrolment: Enrolment, start: Simulation | None = None) -> None:
         self.fresh = moves[len(start.moves) :] if start else moves
         fits = whole_table_inputs([parameter for move in self.fresh for parameter in move.parameters])
         self.fits: list[AnyNode] = list(dict.fromkeys([*(start.fits if start else ()), *fits]))
-        super().__init__(*fits, *filter(None, [start]))
-        self.moves, self.share, self.seed, self.start, self.per_row = moves, share, seed, start, True
+        super().__init__(enrolment, *fits, *filter(None, [start]))
+        self.moves, self.enrolment, self.start = moves, enrolment, start
 
     def compute(self, run: Run) -> Simulated:
-        table, values = run.table, {node: run[node] for node in self.fits}
-        if self.start:
-            world, inner, copies = run[self.start]
-            world, values = world.copy(), inner.values | values
-        else:
-            units = np.ones(table.size) if table.counts is None else table.counts
-            copies = np.ceil(self.share * units - 1e-9).astype(np.intp).clip(1)
-            world = World(table, np.repeat(np.arange(table.size), copies))
-        inner = Run(world, values)
+        cohort, values = run[self.enrolment], {node: run[node] for node in self.fits}
+        world = run[self.start].world.copy() if self.start else World(run.table, cohort.origins)
+        inner = Run(world, run[self.start].run.values | values if self.start else values)
         for move in self.fresh:
-            random = np.random.default_rng([self.seed, table.start, zlib.crc32(move.variable.encode())])
             if move.parameters:
-                world.put(move.variable, _drawn(move, inner, world, random))
+                world.put(move.variable, _drawn(move, inner, world, cohort.noise(move)))
             if move.rule:
                 world.put(move.variable + NATURAL, world.column(move.variable).values)  # drawn, observed or unread
-                world.put(move.variable, _assigned(move.variable, move.rule, world, random))
+                world.put(move.variable, _assigned(move.variable, move.rule, world, cohort))
             if move.is_event:
                 world.going = world.going & (world.column(move.variable).values != 1)
-        return Simulated(world, inner, copies)
+        return Simulated(world, inner, cohort.copies)
 
 
-def _drawn(move: Move, inner: Run, world: World, random: np.random.Generator) -> Array:
+def _drawn(move: Move, inner: Run, world: World, noise: Array) -> Array:
     if move.levels:
-        left, codes = random.random(world.size), np.zeros(world.size, np.intp)
+        left, codes = noise, np.zeros(world.size, np.intp)
         for chance in move.parameters[:0:-1]:
-            left -= inner[chance]
+            left = left - inner[chance]
             codes += left >= 0
         values = np.array(move.levels[::-1])[codes]
     else:
-        values = inner[move.parameters[0]] + np.sqrt(inner[move.parameters[1]]) * random.standard_normal(world.size)
+        values = inner[move.parameters[0]] + np.sqrt(inner[move.parameters[1]]) * noise
     if move.is_event:
         values = np.where(world.going, values, world.column(move.previous).values if move.previous else 0)
     world.drawn[move.variable] = values, world.going
     return values
 
 
-def _assigned(treatment: str, rule: Expr, world: World, random: np.random.Generator) -> Array:
+def _assigned(treatment: str, rule: Expr, world: World, cohort: Cohort) -> Array:
     def lookup(leaf: Expr) -> Value:
         if isinstance(leaf, Natural):  # a variable that is not set here keeps its natural value under its own name
             leaf = Var(leaf.name + NATURAL if leaf.name + NATURAL in world.columns else leaf.name)
         return world.lookup(leaf)
 
-    value = sample(rule, lookup, world.size, random) if isinstance(rule, Draw) else evaluate(rule, lookup)
+    if isinstance(rule, Draw):
+        value = sample(rule, lookup, world.size, cohort.random(f"the rule of {treatment}"))
+    else:
+        value = evaluate(rule, lookup)
     return world.source.column(treatment).encode(value)
 
 

@@ -10,7 +10,7 @@ from causal_logic.estimation.equations.nodes import ONE, Quantity
 from causal_logic.estimation.models.terms import term_variables
 from causal_logic.estimation.models.working import under
 from causal_logic.estimation.sequential.course import Course, Unsuited, truth
-from causal_logic.estimation.sequential.simulation import NATURAL, Averaged, Move, Simulation
+from causal_logic.estimation.sequential.simulation import NATURAL, Averaged, Enrolment, Move, Simulation
 from causal_logic.formula.expressions import Const, Expr, Op, Var, variables
 from causal_logic.formula.tree import product
 
@@ -27,9 +27,10 @@ class Simulator:
         self._condition = self.scope.data(under(product(map(truth, course.route.conditions)), self._naturals))
         choices, moves = self.scope.choices, list(self._moves(natural))
         limits.require_within(limits.TABLE_CELLS, choices.draws * len(moves), "simulated values")
+        enrolment = self.scope.once("enrolment", lambda: Enrolment(choices.draws / self.scope.table.n, choices.seed))
         begun = (other.simulation for other in reversed(self.scope.noted(Simulator)))
         start = next((other for other in begun if other.moves == moves[: len(other.moves)]), None)
-        self.simulation: Simulation = Simulation(moves, choices.draws / self.scope.table.n, choices.seed, start)
+        self.simulation: Simulation = Simulation(moves, enrolment, start)
         if not natural:
             self.scope.note(self)
 
