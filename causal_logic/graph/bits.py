@@ -8,8 +8,6 @@ from functools import cached_property
 from causal_logic.errors import SourceError, suggest
 from causal_logic.graph.masks import DENSE_LIMIT, Lists, Table, lists_of, mask_of, members, step, table_of, walk
 
-__all__ = ["Bits", "Names", "bad_names", "members", "named_twice", "unknown_name"]
-
 Names = str | Iterable[str]
 
 FEW_STOPS = 12  # up to this many nodes to stop at, leaping by cached ancestors beats walking

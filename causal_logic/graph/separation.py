@@ -12,8 +12,6 @@ from causal_logic.graph.masks import flags, members
 from causal_logic.graph.path import Path
 from causal_logic.graph.reach import explore, relevant
 
-__all__ = ["Path", "d_separated", "d_separated_many", "find_open_path", "open_path", "relevant", "separated"]
-
 
 def d_separated(graph: Graph, x: Names, y: Names, given: Names = ()) -> bool:
     """Whether `given` closes every path between x and y. Each is a name or an iterable of names."""

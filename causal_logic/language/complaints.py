@@ -6,8 +6,9 @@ from collections.abc import Collection, Sequence
 from typing import get_args
 
 from causal_logic.errors import SourceError, suggest
-from causal_logic.language.tokens import ARROWS, CLOSERS, OPENERS, RESERVED, Token
-from causal_logic.question.statements import DECLARATIONS, EFFECT_VERBS, VERBS, MarkKind
+from causal_logic.formula.names import RESERVED
+from causal_logic.language.tokens import ARROWS, CLOSERS, OPENERS, Token
+from causal_logic.question.statements import CLAUSES, DECLARATIONS, EFFECT_VERBS, VERBS, MarkKind
 
 _OPERATORS = {"+", "-", "*", "/", "^", ":", "=", "!=", "<", "<=", ">", ">=", "and", "or", "(", "["}
 _IN_WORDS = {"NAME": "a name", "NUMBER": "a number", "TEXT": "a text in double quotes", "$END": "the end of the line"}
@@ -21,7 +22,6 @@ _STRAYS = {
     "%": "a comment starts with #",
 }
 _EDGE = "an edge is written A -> Y, A <- Y, A <-> Y or {A, B} -> Y; a name with a hyphen goes in backticks"
-_CLAUSES = ("over", "adjusting", "using", "with", "expect")
 _OTHER_WORDS = {"unobserved": "latent", "unmeasured": "latent", "hidden": "latent", "treatment": "exposure"}
 _LEFT_OUT = {"_||_": "check", "~": "model", ":": "regime", "(": "identify"}  # by the sign after a first name
 _EXAMPLES = {
@@ -89,7 +89,7 @@ def _lone_name(name: Token, found: Token) -> str:
         return 'save the DOT text in a file and write: graph "file.dot"'
     if found.sign in ("-", ">", "=", ","):
         return ""
-    if name.text in _CLAUSES:
+    if name.text in CLAUSES:
         return "it goes on the same line as its query"
     word = _OTHER_WORDS.get(name.text, name.text).lower()
     near = suggest(word, [known for known in (*DECLARATIONS, *VERBS) if known[0] == word[0]]) if word[2:] else ""

@@ -13,10 +13,11 @@ from lark import Lark, UnexpectedToken
 
 from causal_logic import limits
 from causal_logic.errors import Place, SourceError
+from causal_logic.formula.names import RESERVED
 from causal_logic.grammars import load_parser
 from causal_logic.language.building import Builder, PastedGraph
 from causal_logic.language.complaints import complaint, left_open
-from causal_logic.language.tokens import CLOSERS, OPENERS, RESERVED, Token, Tokens
+from causal_logic.language.tokens import CLOSERS, OPENERS, Token, Tokens
 from causal_logic.question.statements import QueryStatement, Statement
 
 _GOES_ON = frozenset({"if", "then", "else", "not", "and", "or"})  # over a line end, as after any other operator

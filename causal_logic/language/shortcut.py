@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from causal_logic.language.tokens import RESERVED, Tokens
+from causal_logic.formula.names import RESERVED
+from causal_logic.language.tokens import Tokens
 from causal_logic.question.statements import Edges
 from causal_logic.question.syntax import Group, Name, Node
 

@@ -11,9 +11,7 @@ from causal_logic.lsp.document import Document
 from causal_logic.lsp.names import uses
 from causal_logic.question.resolution.declarations import ASSUMPTIONS
 from causal_logic.question.resolution.scope import Scope
-from causal_logic.question.statements import DECLARATIONS, VERBS
-
-_CLAUSES = ("over", "adjusting", "using", "with", "expect")
+from causal_logic.question.statements import CLAUSES, DECLARATIONS, VERBS
 
 
 def completions(document: Document, line: int, column: int) -> dict[str, str]:
@@ -30,14 +28,14 @@ def completions(document: Document, line: int, column: int) -> dict[str, str]:
     if words[0] not in VERBS:
         return offered
     signature: Signature = importlib.import_module(f"causal_logic.engine.verbs.{words[0]}").SIGNATURE
-    clause = next((token.text for token in reversed(before) if token.type == "KEYWORD" and token.text in _CLAUSES), "")
+    clause = next((token.text for token in reversed(before) if token.type == "KEYWORD" and token.text in CLAUSES), "")
     if clause == words[-1] == "using":
         return dict.fromkeys(signature.methods, "method")
     if clause == "with" and words[-1] in ("with", ",") and words.count("{") == words.count("}"):
         return {name: kind.described for name, kind in signature.options.items()}
     if clause == "with" and words[-1] == "=" and (kind := signature.options.get(words[-2])) and kind.words:
         return dict.fromkeys(kind.words, "value")
-    return {**dict.fromkeys(_CLAUSES, "keyword"), **offered}
+    return {**dict.fromkeys(CLAUSES, "keyword"), **offered}
 
 
 def _names(document: Document) -> dict[str, str]:

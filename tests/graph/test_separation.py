@@ -8,7 +8,8 @@ from causal_logic.errors import SourceError
 from causal_logic.graph.bits import Bits
 from causal_logic.graph.graph import Graph
 from causal_logic.graph.masks import SparseTable
-from causal_logic.graph.separation import d_separated, d_separated_many, find_open_path, open_path, relevant, separated
+from causal_logic.graph.reach import relevant
+from causal_logic.graph.separation import d_separated, d_separated_many, find_open_path, open_path, separated
 from tests.graph import oracle
 
 

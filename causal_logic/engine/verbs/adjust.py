@@ -114,7 +114,7 @@ def _why_open(path: Path, effect: Adjustment, barred: NameSet) -> list[str]:
     reasons = []
     for name in path.nodes[1:-1][:3]:
         if name in path.colliders:
-            reasons.append(f"the collider {name} is opened by what must be given or by closing another path")
+            reasons.append(f"no usable set leaves the collider {name} closed and closes the other paths too")
         elif name in barred:
             reasons.append(f"{name} is ruled out by never")
         elif (flaw := effect.flaw(effect.bits.mask(name))) and flaw.variable:

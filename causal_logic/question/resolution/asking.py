@@ -159,13 +159,10 @@ def _independence(left: Node, right: Node, given: Sequence[Node], scope: WorldSc
         conditions.append(variable)
         if isinstance(variable, Var) and (rule := Rule(variable.name, level)) in assigned:
             held.append(rule)
-    world = Regime(tuple(dict.fromkeys(held)))
-    return Independence(
-        *(
-            tuple(Counterfactual(one.name, world) if held and isinstance(one, Var) else one for one in group)
-            for group in (*sides, dict.fromkeys(conditions))
-        )
-    )
+    world, graph = Regime(tuple(dict.fromkeys(held))), scope.study.graph
+    caused = graph.descendants([child for treatment in world.treatments for child in graph.children(treatment)])
+    moved: dict[Expr, Expr] = {Var(name): Counterfactual(name, world) for name in caused}
+    return Independence(*(tuple(moved.get(one, one) for one in group) for group in (*sides, dict.fromkeys(conditions))))
 
 
 def _members(group: Node, scope: WorldScope) -> tuple[Expr, ...]:
