@@ -7,8 +7,9 @@ share its noise, and their joint chance is one factor of a sum of products.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -77,10 +78,15 @@ def sum_product(factors: Iterable[Factor], keep: Sequence[object]) -> Array:
     tables, labels = zip(*factors, strict=True)
     symbols = {label: opt_einsum.get_symbol(i) for i, label in enumerate(dict.fromkeys(x for ls in labels for x in ls))}
     *inputs, output = ("".join(symbols[label] for label in axes) for axes in (*labels, keep))
-    equation = f"{','.join(inputs)}->{output}"
-    path, plan = opt_einsum.contract_path(equation, *tables, optimize="greedy")
+    return np.asarray(_contraction(f"{','.join(inputs)}->{output}", tuple(table.shape for table in tables))(*tables))
+
+
+@lru_cache(maxsize=256)
+def _contraction(equation: str, shapes: tuple[tuple[int, ...], ...]) -> Callable[..., Array]:
+    path, plan = opt_einsum.contract_path(equation, *shapes, shapes=True, optimize="greedy")
     check_cells(int(plan.largest_intermediate))
-    return np.asarray(opt_einsum.contract(equation, *tables, optimize=path))
+    contraction: Callable[..., Array] = opt_einsum.contract_expression(equation, *shapes, optimize=path)
+    return contraction
 
 
 def check_cells(cells: int) -> None:

@@ -17,10 +17,7 @@ def with_levels(study: Study, estimand: Expr, treatment_levels: int) -> tuple[St
 
     An undeclared variable has the levels that the estimand names. It has at least two; a treatment, `treatment_levels`.
     """
-    named: dict[str, set[Level]] = defaultdict(set)
-    for name, level in _named_levels(estimand):
-        named[name].add(level)
-    treated, mentioned = treatments(estimand), mentions(estimand)
+    named, treated, mentioned = named_levels(estimand), treatments(estimand), mentions(estimand)
     domains = {}
     for name in study.graph.nodes:
         if levels := declared_levels(study, name):
@@ -47,6 +44,21 @@ def treatments(estimand: Expr) -> set[str]:
     return {name for regime in regimes(estimand) for name in regime.treatments}
 
 
+def named_levels(estimand: Expr) -> defaultdict[str, set[Level]]:
+    """What each variable is assigned or compared with. A threshold needs a level on each side."""
+    named: defaultdict[str, set[Level]] = defaultdict(set)
+    for rule in (rule for regime in regimes(estimand) for rule in regime.rules):
+        named[rule.treatment].update(_results(rule.value))
+    for node in _nodes(estimand):
+        if isinstance(node, Op) and node.name in COMPARISONS:
+            for side, other, above in ((*node.args, (">", "<=")), (*reversed(node.args), ("<", ">="))):
+                if (name := _variable(side)) and isinstance(other, Const):
+                    named[name].add(other.value)
+                    if node.name in above and not isinstance(other.value, str):
+                        named[name].add(other.value + 1)
+    return named
+
+
 def _nodes(estimand: Expr) -> Iterator[Expr]:
     for root in (estimand, *(rule.value for regime in regimes(estimand) for rule in regime.rules)):
         yield from walk(root)
@@ -54,19 +66,6 @@ def _nodes(estimand: Expr) -> Iterator[Expr]:
 
 def _variable(node: Expr) -> str | None:
     return node.variable if isinstance(node, Counterfactual) else node.name if isinstance(node, Var | Natural) else None
-
-
-def _named_levels(estimand: Expr) -> Iterator[tuple[str, Level]]:
-    """What a variable is assigned or compared with. A threshold needs a level on each side."""
-    for rule in (rule for regime in regimes(estimand) for rule in regime.rules):
-        yield from ((rule.treatment, level) for level in _results(rule.value))
-    for node in _nodes(estimand):
-        if isinstance(node, Op) and node.name in COMPARISONS:
-            for side, other, above in ((*node.args, (">", "<=")), (*reversed(node.args), ("<", ">="))):
-                if (name := _variable(side)) and isinstance(other, Const):
-                    yield name, other.value
-                    if node.name in above and not isinstance(other.value, str):
-                        yield name, other.value + 1
 
 
 def _results(value: Expr) -> Iterator[Level]:

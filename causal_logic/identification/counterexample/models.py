@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from functools import partial
 from typing import Any, TypeAlias
 
 from causal_logic.errors import DataError, SourceError
@@ -26,8 +27,9 @@ def two_models(study: Study, estimand: Expr, witness: Witness) -> tuple[Tables, 
 
     None means that none were found. A core too large to tabulate is a `LimitError`.
     """
-    for treatment_levels in (2, 3):  # a third level can hide what the law of total probability would give away
-        leveled, bound = with_levels(study, estimand, treatment_levels)
+    # A third level of a treatment can hide what the law of total probability would give away.
+    binary, ternary = (with_levels(study, estimand, count) for count in (2, 3))
+    for leveled, bound in [binary] if binary == ternary else [binary, ternary]:
         try:
             found = _solve(leveled, bound, witness)
         except (SourceError, DataError):  # at these levels a rule or a condition has no meaning
@@ -48,8 +50,8 @@ def _solve(study: Study, estimand: Expr, witness: Witness) -> tuple[Task, Pair] 
     if any(a.effect in task.study.graph.descendants(a.cause) for a in study.assumptions):
         return None  # an assumption holds for certain only where its cause has no effect
     hedge = identify(task.study, estimand).witness or witness
-    built = parity_pairs(task, hedge.variables, hedge.inner)
-    pair = next(filter(task.is_solved_by, itertools.chain(built, searched_pairs(task))), None)
+    built = partial(parity_pairs, task, hedge.variables, hedge.inner)
+    pair = next(filter(task.is_solved_by, itertools.chain(built(2), searched_pairs(task, built))), None)
     return pair and (task, pair)
 
 

@@ -16,6 +16,7 @@ import numpy as np
 
 from causal_logic.exact.mechanisms import Mechanisms, settle
 from causal_logic.formula.arrays import Array
+from causal_logic.identification.counterexample.levels import named_levels, treatments
 from causal_logic.identification.counterexample.task import Pair, Task
 
 # Under (variable, reader), the signs that the reader gives the variable's levels, where they are not the usual ones.
@@ -24,12 +25,15 @@ Readings: TypeAlias = Mapping[tuple[str, str], Array]
 TRIES = 8
 
 
-def parity_pairs(task: Task, outer: Collection[str], inner: Collection[str]) -> Iterator[Pair]:
-    """Candidates, which differ in the one level of each variable that has a sign of its own."""
-    blank, random = task.blank(2), np.random.default_rng(0)
+def parity_pairs(task: Task, outer: Collection[str], inner: Collection[str], hidden_levels: int) -> Iterator[Pair]:
+    """Candidates, which differ in the one positive level of each variable. Levels that the estimand names go first."""
+    blank, named, random = task.blank(hidden_levels), named_levels(task.estimand), np.random.default_rng(0)
     for attempt in range(TRIES):
-        counts = {name: len(mechanism.levels) for name, mechanism in blank.items()}
-        signs = {name: 2 * np.eye(n)[random.integers(n) if attempt else -1] - 1 for name, n in counts.items()}
+        signs = {}
+        for name, mechanism in blank.items():
+            places = np.arange(len(mechanism.levels))
+            likely = [place for place in places if mechanism.levels[place] in named[name] and attempt < TRIES / 2]
+            signs[name] = np.where(places == random.choice(likely or places), 1.0, -1.0)
         for district, *sides in (*_cuts(task, set(outer), inner, signs, random), *_swaps(task, signs, random)):
             exact = {*task.hidden, *district} - {max(inner or district, key=task.order.index)}
             first, second = (_model(task, blank, signs, readings, exact) for readings in sides)
@@ -56,12 +60,15 @@ def _swaps(
     """For a treatment with three levels or more: its own signs change places with those that a child gives it."""
     for district in task.districts:
         for name, child in task.dag.edges(district):
-            if name in task.treatments and child in district and (count := len(signs[name])) > 2:
-                one, other = ((count * np.eye(count) - 1) / (count - 1))[random.choice(count, 2, replace=False)]
+            if child in district and (count := len(signs[name])) > 2 and name in treatments(task.estimand):
+                shifted = np.roll(signs[name], random.integers(1, count))
+                one, other = (np.where(usual > 0, 1, -1 / (count - 1)) for usual in (signs[name], shifted))
                 yield district, {(name, name): one, (name, child): other}, {(name, name): other, (name, child): one}
 
 
-def _model(task: Task, blank: Mechanisms, signs: Mapping[str, Array], readings: Readings, exact: set[str]) -> Mechanisms:
+def _model(
+    task: Task, blank: Mechanisms, signs: Mapping[str, Array], readings: Readings, exact: set[str]
+) -> Mechanisms:
     """A variable that is not `exact` sometimes slips. One such member makes a district's law positive."""
     faithful = 1 - 1 / max(5, len(blank) - len(exact))
     model = {}

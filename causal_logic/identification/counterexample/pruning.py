@@ -16,7 +16,7 @@ from causal_logic.exact.mechanisms import previous
 from causal_logic.graph.graph import Graph
 from causal_logic.question.study import Study
 
-MOST_ARCS = 24
+MOST_ARCS = 22
 
 
 class Link(NamedTuple):

@@ -15,17 +15,22 @@ from causal_logic.formula.arrays import Array
 from causal_logic.identification.counterexample.task import Pair, Task
 
 PLANS = ((3, 0.1), (3, 0.02), (4, 0.02), (4, 0.004), (6, 0.004))  # levels of a hidden cause, and the distance sought
-MOST_DERIVATIVES = 3_000_000
-STEPS = 60
+MOST_DERIVATIVES = 2_000_000
+STEPS = 200
 FLOOR = 0.01  # the share of each row that is spread evenly
 RESPONSES = 64
 
 
-def searched_pairs(task: Task) -> Iterator[Pair]:
+def searched_pairs(task: Task, guesses: Callable[[int], Iterator[Pair]]) -> Iterator[Pair]:
+    """`guesses` gives pairs with equal laws to start from, for a number of hidden levels. Random starts go between."""
     random = np.random.default_rng(0)
     for hidden_levels, distance in PLANS:
         family = _Family(task, hidden_levels, distance, random)
-        yield family.pair(_solve(family.misfit, family.start))
+        if family.derivatives > MOST_DERIVATIVES and hidden_levels > PLANS[0][0]:
+            return
+        limits.require_within(MOST_DERIVATIVES, family.derivatives, "derivatives in the search for two models")
+        for guess in (*itertools.islice(guesses(hidden_levels), 1), None):
+            yield family.pair(_solve(family.misfit, family.near(guess, random)))
 
 
 class _Family:
@@ -40,17 +45,24 @@ class _Family:
         self.districts = [d for d in task.districts if len(d) > 1 or d[0] in split | task.hidden]
         shared = {district[0] for district in task.districts if district not in self.districts}
         self.places: dict[tuple[int, str], slice] = {}
-        start: list[float] = []
+        self.size = 0
         for name in (name for name in self.blank if name not in split):
-            odds = (1.5 * random.standard_normal(self.blank[name].table.size)).tolist()
+            cells = self.blank[name].table.size
             for side in (0, 1):
-                start += [] if side and name in shared else odds
-                self.places[side, name] = slice(len(start) - len(odds), len(start))
-        self.start = np.array(start)
-        cells = sum(task.kernel(self.blank, district).size for district in self.districts)
-        limits.require_within(MOST_DERIVATIVES, len(start) * (len(start) + cells), "derivatives to find two models")
-        self.scale = max(1.0, abs(task.value(self.pair(self.start)[0]).item()))
-        self.distance = distance
+                self.size += 0 if side and name in shared else cells
+                self.places[side, name] = slice(self.size - cells, self.size)
+        self.derivatives = self.size * (self.size + sum(task.kernel(self.blank, d).size for d in self.districts))
+        self.scale, self.distance = max(1.0, abs(task.value(self.blank).item())), distance
+
+    def near(self, guess: Pair | None, random: np.random.Generator) -> Array:
+        """A point close to the guess; with none, one at which the two models are the same."""
+        odds = np.zeros(self.size)
+        for name in dict.fromkeys(name for _, name in self.places):
+            noise = random.standard_normal(self.blank[name].table.size)
+            for side in (0, 1):
+                table = guess[side][name].table.ravel() if guess and name in guess[side] else None
+                odds[self.places[side, name]] = 1.5 * noise if table is None else np.log(table + 0.05) + noise / 2
+        return odds
 
     def pair(self, odds: Array) -> Pair:
         first, second = ({name: self._mechanism(side, name, odds) for name in self.blank} for side in (0, 1))
@@ -62,7 +74,7 @@ class _Family:
         kernels = [(self.task.kernel(first, d), self.task.kernel(second, d)) for d in self.districts]
         gap = np.broadcast_to((self.task.value(first) - self.task.value(second)) / self.scale, len(odds))
         misfits = [(one - two) / (one + two + 1e-300) / np.sqrt(one.shape[1]) for one, two in kernels]
-        return np.column_stack([*misfits, gap - self.distance])
+        return np.column_stack([*misfits, np.where(gap[0] < -1e-9, -gap, gap) - self.distance])
 
     def _mechanism(self, side: int, name: str, odds: Array) -> Mechanism:
         mechanism = self.blank[name]
@@ -93,15 +105,23 @@ def _explicit_noise(task: Task, name: str, model: Mechanisms, random: np.random.
 def _solve(misfit: Callable[[Array], Array], point: Array) -> Array:
     """Levenberg and Marquardt's method, which tries several dampings at once. It gives up when it stalls."""
     nudges = 1e-7 * np.eye(len(point) + 1, len(point), -1)
+    past = [np.inf] * 25
     for _ in range(STEPS):
         here, *near = misfit(point + nudges)
-        if not 1e-14 < (size := np.linalg.norm(here)) < np.inf:
+        size = float(np.linalg.norm(here))
+        if not 1e-14 < size < 0.7 * past[-5 if size > 1e-4 else -25]:  # more patience once a solution is near
             break
+        past.append(size)
         left, strengths, right = np.linalg.svd((near - here) / 1e-7, full_matrices=False)
-        dampings = size**2 * np.logspace(-4, 3, 15)[:, None]
-        trials = point - (strengths / (strengths**2 + dampings) * (right @ here)) @ left.T
-        sizes = np.nan_to_num(np.linalg.norm(misfit(trials), axis=1), nan=np.inf)
-        if sizes.min() > 0.9999 * size:
-            break
-        point = trials[sizes.argmin()]
+        gains = strengths / (strengths**2 + size * np.logspace(-9, 1, 21)[:, None])
+        steps = (gains * (right @ here)) @ left.T
+        trials = point - _short(steps)
+        bends = (gains * (misfit(trials) @ right.T)) @ left.T  # back towards the floor of a curved valley
+        trials = np.vstack([trials, trials - _short(bends)])
+        point = trials[np.nan_to_num(np.linalg.norm(misfit(trials), axis=1), nan=np.inf).argmin()]
     return point
+
+
+def _short(steps: Array) -> Array:
+    """A long step would push a probability to 0 or 1, where no derivative leads back."""
+    return np.asarray(steps / np.abs(steps).max(axis=1, keepdims=True).clip(1))

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
 import networkx as nx
 import numpy as np
 
+from causal_logic import limits
 from causal_logic.exact.mechanisms import Mechanism, Mechanisms, settle
-from causal_logic.exact.worlds import BATCH, check_cells, sum_product, true_value
+from causal_logic.exact.worlds import BATCH, sum_product, true_value
 from causal_logic.formula.arrays import Array
 from causal_logic.formula.expressions import Expr, Level
-from causal_logic.identification.counterexample.levels import mentions, treatments
+from causal_logic.identification.counterexample.levels import mentions
 from causal_logic.question.study import Study
 
 Pair: TypeAlias = tuple[Mechanisms, Mechanisms]
 
 CLEAR = 0.002  # the least difference in the estimand that counts as a disagreement
+MOST_TABLE_CELLS = 2**20
+MOST_KERNEL_CELLS = 2**23
 
 
 class Task:
@@ -27,7 +31,7 @@ class Task:
     """
 
     def __init__(self, study: Study, estimand: Expr) -> None:
-        self.study, self.estimand, self.treatments = study, estimand, treatments(estimand)
+        self.study, self.estimand = study, estimand
         self.dag = study.graph.to_networkx()
         self.dag.remove_nodes_from(set(nx.isolates(self.dag)) - mentions(estimand))
         self.order: list[str] = list(nx.topological_sort(self.dag))
@@ -47,6 +51,8 @@ class Task:
         """The law of a district's measured members given their parents, flat, with the batch first."""
         involved = list(dict.fromkeys(name for member in district for name in (*model[member].parents, member)))
         shown = [name for name in involved if name in self.dag and name not in self.hidden]
+        cells = math.prod(len(model[name].levels) for name in shown)
+        limits.require_within(MOST_KERNEL_CELLS, cells, "cells in the law that the two models share")
         factors = [(np.ones(1), [BATCH])]
         for name in (name for name in involved if name in district or name not in shown):
             axes = [*model[name].parents, name]
@@ -75,5 +81,6 @@ def even(study: Study, name: str, parents: dict[str, tuple[Level, ...]], levels:
 
 
 def shape_of(levels: Iterable[Sequence[object]]) -> tuple[int, ...]:
-    check_cells(int(np.prod(shape := tuple(map(len, levels)), dtype=float)))
+    shape = tuple(map(len, levels))
+    limits.require_within(MOST_TABLE_CELLS, math.prod(shape), "cells in a table of the two models")
     return shape
