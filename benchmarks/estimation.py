@@ -80,6 +80,9 @@ def aipw_rows():
         theirs = cpu_seconds(lambda frame=frame: aipw_by_hand(frame), 1) if has_peer else None
         goal = f"2x, {3 * frame.memory_usage().sum() / 1e6:.3g} MB"
         yield Row(f"AIPW, {size:,} rows", cpu_seconds(ours, 1), "scikit-learn", theirs, goal, peak_megabytes(ours))
+        if size == 2_000:
+            first = cpu_seconds(lambda frame=frame: cl.parse(POINT).query(EFFECT, data=frame), 1)
+            yield Row("The same from source text, with nothing remembered", first, "scikit-learn", theirs)
 
 
 def bootstrap_by_hand(frame, draws):

@@ -24,7 +24,7 @@ from causal_logic.results.estimate import CurvePoint, EstimateResult
 from causal_logic.results.identification import identified_fields
 
 if TYPE_CHECKING:
-    from causal_logic.estimation.equations.nodes import Quantity
+    from causal_logic.estimation.equations.nodes import AnyNode, Quantity
     from causal_logic.estimation.models.scope import Scope
 
 SIGNATURE = Signature(METHODS, OPTIONS, adjusting=True, pools=True)
@@ -134,7 +134,8 @@ def _outputs(scope: Scope, points: list[Point], method: str, scheduler: str | No
     from causal_logic.estimation.grids import spread
     from causal_logic.estimation.methods import estimator
 
-    outputs, work = [], []
+    outputs = []
+    work: list[list[AnyNode]] = []
     for point in points:
         with _naming(point):
             checked = len(scope.guards)

@@ -13,12 +13,16 @@ from causal_logic.formula.arrays import Array
 BLOCK_CELLS = 100_000
 
 
+def block_rows(columns: int) -> int:
+    return max(1024, BLOCK_CELLS // columns)
+
+
 class Matrix:
     """The columns of one part. A block has one row for each column."""
 
     def __init__(self, columns: Sequence[Array], size: int) -> None:
         self.columns, self.size = columns, size
-        self.step = max(1024, BLOCK_CELLS // len(columns))
+        self.step = block_rows(len(columns))
         self._kept: dict[bytes, Array] = {}  # by centre, of a matrix that is one block
 
     def blocks(self, centre: Array | None = None) -> Iterator[tuple[slice, Array]]:

@@ -17,7 +17,19 @@ class Frame(NamedTuple):
     """Where the columns lie. Fits are made on centred columns, and steps are measured against their spread."""
 
     centre: Array
-    spread: Array
+    spread: Array  # for each coefficient
+    uncentre: Array  # takes coefficients of the centred columns to those of the columns as given
+
+    @staticmethod
+    def around(head: Array, equations: int, *, centred: bool) -> Frame:
+        """From some rows of each column. Only with an intercept, which comes first, can columns be `centred`."""
+        low, high = head.min(axis=1), head.max(axis=1)
+        centre = head[:, 0] * ((low > 0) | (high < 0)) * centred  # a column that spans 0 stays as it is
+        centre[0] = 0
+        uncentre = np.eye(equations * len(centre))
+        for first in range(0, len(uncentre), len(centre)):
+            uncentre[first, first + 1 : first + len(centre)] = -centre[1:]
+        return Frame(centre, np.concatenate([np.where(high > low, high - low, 1.0)] * equations), uncentre)
 
 
 @dataclass(frozen=True)

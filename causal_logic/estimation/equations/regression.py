@@ -6,6 +6,7 @@ quantities, and a logistic response may be a fraction.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -15,7 +16,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from causal_logic.errors import DataError
-from causal_logic.estimation.equations.design import Design
+from causal_logic.estimation.equations.design import Design, block_rows
 from causal_logic.estimation.equations.newton import Frame, Optimum, maximize
 from causal_logic.estimation.equations.nodes import MASS, ONE, AnyNode, Changes, Node, Quantity, add, expit, operation
 from causal_logic.estimation.equations.run import Run
@@ -37,12 +38,11 @@ class Sample(NamedTuple):
 class Fit:
     centred: Optimum
     frame: Frame
-    uncentre: Array  # takes coefficients of the centred columns to those of the columns as given
 
     @cached_property
     def coefficients(self) -> Array:
         """One row for each response."""
-        return (self.uncentre @ self.centred.coefficients).reshape(-1, len(self.frame.centre))
+        return (self.frame.uncentre @ self.centred.coefficients).reshape(-1, len(self.frame.centre))
 
 
 class Regression(Node[Fit]):
@@ -96,59 +96,60 @@ class Regression(Node[Fit]):
 
     def compute(self, run: Run) -> Fit:
         warm: Fit | None = run.starts.get(self)
-        frame, uncentre, start = (warm.frame, warm.uncentre, None) if warm else self._survey(run.first_part())
+        frame = warm.frame if warm else self._survey(run.first_part())
         if warm and warm.centred.runaway is None and warm.centred.inverse.any():
-            start = warm.centred.coefficients
-        elif self.link != "identity" and (certain := self._certainty(run)) is not None:
-            return Fit(certain, frame, uncentre)
-        optimum = maximize(
-            lambda at: run.total(partial(self._moments, frame.centre, at, None), self.inputs),
-            np.zeros(len(uncentre)) if start is None else start,
-            np.tile(frame.spread, self.count),
-            0.1 if warm else 1e-4 if start is None else 2e-3,  # the error that is left is well below its square
-            linear=self.link == "identity",
-        )
-        if not optimum.regular:
-            optimum = self._judged(optimum, frame)
-        return Fit(optimum, frame, uncentre)
+            start, tolerance = warm.centred.coefficients, 0.1  # the error left is well below the tolerance squared
+        else:
+            start, tolerance = np.zeros(len(frame.spread)), 1e-4
+            if self.link != "identity" and self.count == 1 and self.has_intercept:
+                start[0] = self._intercept(run)
+                if abs(start[0]) == CERTAIN:
+                    return Fit(Optimum(start, np.zeros((len(start), len(start))), {}), frame)
+            if pilot := self._pilot(run, frame, start):
+                start, tolerance = pilot.coefficients, 2e-3
 
-    def _survey(self, part: Run) -> tuple[Frame, Array, Array | None]:
-        """From the first rows of each sample: the frame, and for a large table a starting point."""
+        def moments(at: Array) -> Array:
+            return run.total(partial(self._moments, frame.centre, at, None), self.inputs)
+
+        optimum = maximize(moments, start, frame.spread, tolerance, linear=self.link == "identity")
+        if not optimum.regular:
+            self._judge(optimum, frame)
+        return Fit(optimum, frame)
+
+    def _survey(self, part: Run) -> Frame:
         heads = []
         for design, _, weight in self.samples:
             rows, block = next(part[design].blocks())
             heads.append(block[:, :256] if weight is ONE else block[:, np.flatnonzero(part.rows(weight)[rows])[:64]])
         head = np.concatenate(heads, axis=1) if any(head.size for head in heads) else block
-        low, high = head.min(axis=1), head.max(axis=1)
-        centre = head[:, 0] * ((low > 0) | (high < 0)) * self.has_intercept  # a column that spans 0 stays as it is
-        centre[0] = 0
-        frame = Frame(centre, np.where(high > low, high - low, 1.0))
-        uncentre = np.eye(self.count * len(centre))
-        for first in range(0, len(uncentre), len(centre)):
-            uncentre[first, first + 1 : first + len(centre)] = -centre[1:]
-        blocks = part.table.size // part[self.samples[0].design].step
-        if self.link == "identity" or blocks < 8:
-            return frame, uncentre, None
-        moments = partial(self._moments, centre, blocks=max(2, blocks // 12), part=part)
-        pilot = maximize(moments, np.zeros(len(uncentre)), np.tile(frame.spread, self.count), 0.1, linear=False)
-        return frame, uncentre, pilot.coefficients if pilot.converged and pilot.runaway is None else None
+        return Frame.around(head, self.count, centred=self.has_intercept)
 
-    def _certainty(self, run: Run) -> Optimum | None:
-        """The fit of a response that is always 0, or with the logit link always 1."""
+    def _intercept(self, run: Run) -> float:
+        """The fit with no other column."""
 
         def sums(part: Run) -> Array:
-            found = np.zeros(2)
+            found = np.zeros(3)
             for _, responses, weight in self.samples:
                 mass = part[MASS] if weight is ONE else part[MASS] * part[weight]
                 response = part.rows(responses[0])
-                found += mass @ response, mass[:64] @ (1 - response[:64]) or mass @ (1 - response)
+                found += mass @ response, mass.sum(), mass[:64] @ (1 - response[:64]) or mass @ (1 - response)
             return found
 
-        ones, zeros = run.total(sums, self.inputs)
-        if self.count > 1 or not self.has_intercept or (ones != 0) == (zeros != 0 or self.link == "log"):
+        ones, whole, some_zeros = run.total(sums, self.inputs).tolist()
+        if whole and (not ones or (not some_zeros and self.link == "logit")):
+            return CERTAIN if ones else -CERTAIN
+        rest = whole - ones if self.link == "logit" else whole
+        return math.log(ones / rest) if ones > 0 and rest > 0 else 0.0
+
+    def _pilot(self, run: Run, frame: Frame, start: Array) -> Optimum | None:
+        """For a large table, the fit to its first rows."""
+        step = block_rows(len(self.labels))
+        if self.link == "identity" or run.size < 8 * step:
             return None
-        size = len(self.labels)
-        return Optimum(np.eye(size)[0] * (CERTAIN if ones else -CERTAIN), np.zeros((size, size)), {})
+        part = run.first_part()
+        moments = partial(self._moments, frame.centre, blocks=max(2, part.size // step // 12), part=part)
+        pilot = maximize(moments, start, frame.spread, 0.1, linear=False)
+        return pilot if pilot.regular else None
 
     def _moments(self, centre: Array, at: Array, blocks: int | None, part: Run) -> Array:
         size = len(centre)
@@ -183,8 +184,8 @@ class Regression(Node[Fit]):
             return 1.0
         return np.asarray(means[i] * ((i == j) - means[j]) if self.link == "logit" else means[i])
 
-    def _judged(self, optimum: Optimum, frame: Frame) -> Optimum:
-        """An irregular fit, if it is allowed."""
+    def _judge(self, optimum: Optimum, frame: Frame) -> None:
+        """Refuse an irregular fit, unless it is allowed."""
         size = len(self.labels)
         if not optimum.converged:
             raise DataError(f"{self.name} did not converge; its terms are {self.named(range(size))}")
@@ -205,7 +206,6 @@ class Regression(Node[Fit]):
                 f"separation in {self.name}: some values of {named} predict the response perfectly, so no fit exists; "
                 "use fewer terms, a line pooled over time, `with models=saturated` or `with link=identity`"
             )
-        return optimum
 
     def named(self, columns: Sequence[int], most: int = 8) -> str:
         return ", ".join(self.labels[j] for j in columns[:most]) + f" and {len(columns) - most} more" * (
@@ -214,12 +214,14 @@ class Regression(Node[Fit]):
 
     def involved(self, direction: Array, frame: Frame) -> list[int]:
         """The columns that have a part in a combination of them, the intercept apart."""
-        sizes = np.abs(direction.reshape(-1, len(self.labels)) * frame.spread).max(axis=0)
+        sizes = np.abs(direction * frame.spread).reshape(-1, len(self.labels)).max(axis=0)
         return [j for j in range(self.has_intercept, len(sizes)) if sizes[j] > 1e-3 * sizes.max()]
 
     def pull(self, run: Run, adjoint: Array) -> Iterator[tuple[AnyNode, Array]]:
         fit = run[self]
-        turn = (fit.uncentre @ (fit.centred.inverse @ (adjoint.ravel() @ fit.uncentre))).reshape(adjoint.shape)
+        turn = (fit.frame.uncentre @ (fit.centred.inverse @ (adjoint.ravel() @ fit.frame.uncentre))).reshape(
+            adjoint.shape
+        )
         for (design, responses, weight), fitted in zip(self.samples, self._own, strict=True):
             leverages, means = run[design].times(turn), [run[mean] for mean in fitted]
             residuals = [run[response] - mean for response, mean in zip(responses, means, strict=True)]

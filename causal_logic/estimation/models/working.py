@@ -133,9 +133,8 @@ class Parametric(Model[Regression]):
 
 def _moves(fit: Regression, design: Design, directions: Sequence[Array], run: Run, least: float = 1e-4) -> Array:
     """Whether each row's prediction changes when the coefficients move in any of the directions."""
-    solved = run[fit]
-    spread = np.tile(solved.frame.spread, fit.count)
-    scaled = np.array([solved.uncentre @ each / np.abs(each * spread).max() for each in directions])
+    frame = run[fit].frame
+    scaled = np.array([frame.uncentre @ each / np.abs(each * frame.spread).max() for each in directions])
     moved = run[design].times(scaled.reshape(-1, len(design.columns)))
     return np.asarray((np.abs(moved) > least).any(axis=0), dtype=float)
 

@@ -55,7 +55,7 @@ def test_a_spline_follows_a_curve_that_a_line_misses():
 
 
 def test_poisson_and_multinomial_fits_match_the_cell_frequencies():
-    data = table(lambda L, G, A, random: random.poisson(1 + A))
+    data = table(lambda L, G, A, random: random.poisson(5000 + 2000 * A))
     poisson = cl.parse("A -> Y").query("estimate E[Y(A=1)] using gformula with link=log", data=data)
     assert fitted(poisson, "Y").family == "Poisson"
     assert poisson.estimate == pytest.approx(data["Y"][data["A"] == 1].mean())
