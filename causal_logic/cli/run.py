@@ -16,7 +16,7 @@ import click
 
 from causal_logic.cli import BAD_INPUT, FAILED, complain
 from causal_logic.engine.model import load
-from causal_logic.errors import CausalLogicError
+from causal_logic.errors import CausalLogicError, SourceError
 from causal_logic.render.terminal import harmless, result_lines
 from causal_logic.results.base import Result
 
@@ -71,6 +71,8 @@ class _Run:
         model = load(self.file)
         if table := self.data or model.study.source.path:
             self.read[table] = _stamp(table)
+        if not model.graph.nodes:
+            raise SourceError(f"{self.file} holds no graph", hint="start with an arrow, such as A -> Y")
         queries = [model.resolve(text) for text in self.queries] or model.queries or [model.resolve("overview")]
         status, records, warned = 0, [], set[str]()
         with _progress_bar() as progress:

@@ -22,14 +22,15 @@ class Formula:
     idle: tuple[Symbol, ...] = ()  # free symbols that may take any value: the result is the same
     levels: Mapping[str, tuple[Level, ...]] = field(default_factory=dict, compare=False, repr=False)  # as declared
     index: str = field(default="k", compare=False, repr=False)  # the name of time
+    shorten: bool = field(default=True, compare=False, repr=False)  # false where `y` is a variable beside `Y`
 
     @cached_property
     def text(self) -> str:
-        return Printer(TEXT, self.index).formula(self.body, self.definitions, self.idle)
+        return Printer(TEXT, self.index, shorten=self.shorten).formula(self.body, self.definitions, self.idle)
 
     @cached_property
     def latex(self) -> str:
-        return Printer(LATEX, self.index).formula(self.body, self.definitions, self.idle)
+        return Printer(LATEX, self.index, shorten=self.shorten).formula(self.body, self.definitions, self.idle)
 
     def sympy(self) -> Any:
         """The formula as a sympy expression. `.doit()` expands its sums over the declared levels."""

@@ -7,7 +7,7 @@ import re
 from causal_logic.formula.expressions import Level
 
 _INDEXED = re.compile(r"(.+)\[(0|-?[1-9][0-9]{0,17})\]", re.DOTALL)
-_RESERVED = frozenset({"if", "not", "and", "or"})
+RESERVED = frozenset({"if", "not", "and", "or"})
 
 
 def timed(series: str, time: int) -> str:
@@ -35,7 +35,7 @@ def primed(name: str) -> str:
 def is_plain(name: str) -> bool:
     """Whether `.cg` text can hold the name without backticks."""
     dotted = name.replace(".", "_").isidentifier() and all(name.split("."))
-    return dotted and name not in _RESERVED
+    return dotted and name not in RESERVED
 
 
 def spell(name: str) -> str:

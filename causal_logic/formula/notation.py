@@ -7,7 +7,7 @@ import unicodedata
 from typing import ClassVar
 
 from causal_logic.formula.expressions import COMPARISONS, Level
-from causal_logic.formula.names import spell, spell_level
+from causal_logic.formula.names import RESERVED, spell, spell_level
 
 # How tightly a form holds together.
 IF, OR, AND, NOT, COMPARE, ADD, SUM, MULTIPLY, POWER, ATOM = range(10)
@@ -21,7 +21,11 @@ class Notation:
     fraction_binds = SUM
 
     def name(self, name: str, primes: int = 0, time: str = "") -> str:
-        return (name if name.isidentifier() else spell(name)) + "′" * primes + (time and f"[{time}]")
+        return (
+            (name if name.isidentifier() and name not in RESERVED else spell(name))
+            + "′" * primes
+            + (time and f"[{time}]")
+        )
 
     def level(self, level: Level) -> str:
         return spell_level(level)

@@ -3,30 +3,40 @@
 from __future__ import annotations
 
 from causal_logic.errors import SourceError
-from causal_logic.formula.expressions import Const, Expr, Op
+from causal_logic.formula.expressions import Const, Expr, Level, Op, Symbol
+from causal_logic.formula.names import primed
 from causal_logic.graph.bits import Names
-from causal_logic.graph.graph import Graph
+from causal_logic.graph.graph import Graph, bits_of
 from causal_logic.graph.separation import disjoint_masks
 from causal_logic.identification import identify as engine
 from causal_logic.identification.answer import Identification
-from causal_logic.identification.writing.writer import Writer
 from causal_logic.question.estimands import Counterfactual, Summary
 from causal_logic.question.regimes import Regime, Rule
 from causal_logic.question.study import Study
 
+Settings = Names | dict[str, Level]
 
-def identify(graph: Graph | Study, outcome: Names, do: Names = (), given: Names = ()) -> Identification:
-    """A formula for P(outcome | do(...), given), or the witness that none exists."""
+
+def identify(graph: Graph | Study, outcome: Settings, do: Settings = (), given: Settings = ()) -> Identification:
+    """A formula for P(outcome | do(...), given), or the witness that none exists. A dict also gives the levels."""
     study = graph if isinstance(graph, Study) else Study(graph)
-    bits = study.graph.bits
-    outcomes, treatments, conditions = map(bits.names_of, disjoint_masks(bits, outcome, do, given))
-    if not outcomes:
+    bits, groups, taken = bits_of(study.graph), (outcome, do, given), set[str]()
+    levels: list[dict[str, Expr]] = []
+    for group, mask in zip(groups, disjoint_masks(bits, *groups), strict=True):
+        names = bits.names_of(mask)
+        levels.append({name: Const(group[name]) if isinstance(group, dict) else _open(name, taken) for name in names})
+    regime = Regime(tuple([Rule(*setting) for setting in levels[1].items()]))
+    events, conditions = (
+        tuple([Op("=", (Counterfactual(name, regime), level)) for name, level in each.items()]) for each in levels[::2]
+    )
+    if not events:
         raise SourceError("name at least one outcome")
-    level = Writer(study, Const(0)).symbol
-    regime = Regime(tuple([Rule(name, level(name)) for name in treatments]))
+    return engine.identify(study, Summary("P", Op("and", events) if events[1:] else events[0], conditions))
 
-    def equalities(names: tuple[str, ...]) -> tuple[Expr, ...]:
-        return tuple([Op("=", (Counterfactual(name, regime), level(name))) for name in names])
 
-    events = equalities(outcomes)
-    return engine.identify(study, Summary("P", Op("and", events) if events[1:] else events[0], equalities(conditions)))
+def _open(variable: str, taken: set[str]) -> Symbol:
+    name = variable.lower()
+    while name in taken:
+        name = primed(name)
+    taken.add(name)
+    return Symbol(name, variable)

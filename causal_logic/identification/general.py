@@ -96,10 +96,32 @@ def _views(
     if conditions:
         kept, conditions = _linked(setting, districts, outcome, conditions, mask_of(known))
     clashes = [district.clash for district in kept if district.clash]
-    clashes += [d.clash._replace(matters=False) for d in districts if d.clash and d.clash.first == d.clash.second]
+    # A variable in two worlds, and what follows from it there, may stand only in what cancels.
+    twice = [each.clash for each in districts if each.clash and each.clash.first == each.clash.second]
+    doubled = setting.bits.descendants(mask_of([clash.first for clash in twice])) & _overlap(needed)
+    asked = setting.bits.mask(variables(outcome))
+    if doubled & asked or any(doubled & each.mentions for each in kept):
+        clashes += [clash._replace(matters=False) for clash in twice]
+    # Conditions on such a variable in both its worlds may pin it down, and then only confounding makes it a witness.
+    stratifying = setting.bits.mask(variables(*conditions)) & doubled
+    clashes = [
+        clash._replace(matters=False) if stratifying >> clash.first & 1 and not clash.district & asked else clash
+        for clash in clashes
+    ]
     if clashes:
         return min(clashes, key=lambda clash: (not clash.matters, clash.first != clash.second, clash.natural))
-    return kept, conditions
+    _, unpinned = pin(setting.bits, conditions, {})
+    return kept, [
+        each for each in conditions if each not in unpinned or not setting.bits.mask(variables(each)) & doubled
+    ]
+
+
+def _overlap(needed: dict[World, int]) -> int:
+    once = twice = 0
+    for natural in needed.values():
+        twice |= once & natural
+        once |= natural
+    return twice
 
 
 def _needed(setting: Setting, summary: Summary) -> dict[World, int]:

@@ -13,7 +13,7 @@ from causal_logic.identification.answer import Identification
 from causal_logic.identification.attempts import Failure, Request, Solution, refusal
 from causal_logic.identification.criteria.instruments import ASSUMPTION_NEEDED, Contrast, contrast_of, mean_of
 from causal_logic.identification.explaining import proofs, witnesses
-from causal_logic.identification.setting import restricted
+from causal_logic.identification.setting import restricted, unabsorbed
 from causal_logic.identification.simplest import simplest
 from causal_logic.identification.solver import Solver
 from causal_logic.identification.terms import cancelled, split_means
@@ -48,6 +48,11 @@ def identify(
         narrowed = restricted(study, [name for regime in regimes(estimand) for name in regime.treatments])
         if narrowed is not study:
             return _Identifier(narrowed, estimand, request, exact=False).answer()
+    if answer.status == "undecided" and study.absorbing and (weaker := unabsorbed(study, estimand)):
+        proof = _Identifier(weaker, answer.terms or estimand, request).answer()
+        if proof.status == "not identified" and (witness := proof.witness):
+            failed = Failure(proof.status, lambda: witness)
+            return Identification(proof.status, partial(witnesses.explain, study, estimand, failed, identify))
     return answer
 
 
@@ -72,7 +77,8 @@ class _Identifier:
         if isinstance(found, Failure):
             status = found.status if self.exact or found.status != "not identified" else "undecided"
             failed = found._replace(status=status)
-            return Identification(status, partial(witnesses.explain, self.study, self.estimand, failed, identify))
+            explain = partial(witnesses.explain, self.study, self.estimand, failed, identify)
+            return Identification(status, explain, terms=terms)
         routes = {term: each.route for term, each in attempts.items() if isinstance(each, Solution) and each.route}
         formula = self.solver.writer.formula(found.expr)
         return Identification("identified", found.explain, found.method, formula, terms, routes)
@@ -88,7 +94,9 @@ class _Identifier:
         """An attempt at each summary, or at each difference of two that needs an instrument."""
         method = self.request.method
         if isinstance(terms, Summary):
-            attempt = self._by_constant_effect(terms) if method == "iv" else self._solve(terms, depth)
+            attempt = (
+                self._by_constant_effect(terms) if method == "iv" and regimes(terms) else self._solve(terms, depth)
+            )
             return {terms: attempt}
         contrast = contrast_of(terms) if method == "iv" or (self.study.assumptions and method is None) else None
         if contrast and method == "iv":
@@ -121,6 +129,8 @@ class _Identifier:
         found = self._combined(terms, terms, self._attempts(terms, depth + 1))
         if isinstance(found, Solution):
             return Solution(found.expr, "general", partial(proofs.of_rewrite, summary, identity, terms, found.explain))
+        if summary.given and not two_levels and _failed(self._attempts(identity.estimand.parts()[1], depth + 1)):
+            return attempt  # two parts without a formula may have a ratio that has one
         about_treatment = attempt.clash in variables(unlabelled(summary.of))
         return found if attempt.status == "undecided" or about_treatment else attempt
 
@@ -135,7 +145,7 @@ class _Identifier:
         if isinstance(slope, Failure):
             return slope
         shift = product([Op("-", (level, Mean(Var(treatment)))), slope.expr])
-        return Solution(Op("+", (Mean(Var(outcome)), shift)), "iv", slope.explain)
+        return Solution(Op("+", (Mean(Var(outcome)), shift)), "iv", slope.explain, slope.route)
 
     def _combined(self, estimand: Expr, terms: Expr, attempts: Attempts) -> Solution | Failure:
         if terms is estimand and isinstance(terms, Summary):

@@ -7,13 +7,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from causal_logic.formula.expressions import Const, Expr, variables
+from causal_logic.formula.names import previous
 from causal_logic.graph.graph import Graph
 from causal_logic.graph.masks import members
 from causal_logic.graph.projection import project
-from causal_logic.question.estimands import Summary, unlabelled
+from causal_logic.question.estimands import Summary, regimes, summaries, unlabelled
 from causal_logic.question.regimes import Regime, Rule
 from causal_logic.question.study import Study
-from causal_logic.question.worlds import World, common_regime, leaves
+from causal_logic.question.worlds import World, common_regime, leaves, place_of
 
 RECORDED = Const(0)
 WHERE = "(where)"  # the node that stands for a data line's `where`
@@ -94,6 +95,22 @@ def restricted(study: Study, treatments: Iterable[str]) -> Study:
         return original
     edges += tuple((WHERE, name) for name in sorted(tied))
     return replace(study, graph=Graph(edges, nodes=nodes, bidirected=graph.bidirected, latent=graph.latent | {WHERE}))
+
+
+def unabsorbed(study: Study, estimand: Expr) -> Study | None:
+    """A study whose models are models of this one too: past its first time, an absorbing variable has no other cause.
+
+    A witness there needs nothing that absorption forbids. None where the estimand is conditional on such a variable.
+    """
+    graph, conditions = study.graph, [part for summary in summaries(estimand) for part in summary.given]
+    if any(place_of(leaf)[0] in study.absorbing for leaf in leaves(*conditions)):
+        return None
+    treatments = {name for regime in regimes(estimand) for name in regime.treatments}
+    later = {name for name in study.absorbing & treatments if previous(name) in graph}
+    edges = [(tail, head) for tail, head in graph.edges if head not in later or tail == previous(head)]
+    bidirected = [pair for pair in graph.bidirected if later.isdisjoint(pair)]
+    weaker = Graph(edges, nodes=graph.nodes, bidirected=bidirected, latent=graph.latent)
+    return replace(study, graph=weaker, absorbing=frozenset())
 
 
 def _graph_variables(study: Study) -> list[str]:

@@ -42,9 +42,8 @@ class Draft:
             weighted = request.method == "ipw"
             expr = forms.inverse_weighted(normalize=request.normalize) if weighted else forms.doubly_robust()
         else:
-            expr = adjustment_formula(setting, writer, route) or g_formula(
-                setting, writer, algebra, route, reduce=reduce
-            )
+            expr = adjustment_formula(setting, writer, route)
+            expr = expr or g_formula(setting, writer, algebra, route, reduce=reduce)
         if expr is None:
             return refusal("The doubly robust form covers a natural value only at its own step. Use gformula or ipw.")
         method = request.method or ("backdoor" if _adjusts_once(route) else "gformula")

@@ -84,13 +84,16 @@ class CurveResult(Result):
 
     def headline(self) -> str:
         answers = {point.headline() for point in self.curve}
-        return f"{answers.pop()}, at every point" if len(answers) == 1 else "the answer varies"
+        shared = answers if len(answers) == 1 else [word for word, holds in self.verdicts().items() if holds]
+        return f"{min(shared)}, at every point" if shared else "the answer varies"
 
     def sections(self) -> tuple[Section, ...]:
+        varies = len({point.headline() for point in self.curve}) > 1
         return tuple(
-            section
+            Section(
+                label, (point.headline(),) * varies + tuple(b for each in point.sections()[:1] for b in each.blocks)
+            )
             for label, point in zip(self._labels(), self.curve, strict=True)
-            for section in (Section(label, (point.headline(),)), *point.sections()[:1])
         )
 
     def verdicts(self) -> Mapping[str, bool]:

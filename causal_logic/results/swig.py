@@ -47,10 +47,12 @@ class SwigResult(Result):
 
     def sections(self) -> tuple[Section, ...]:
         graph, labels = self.swig.graph, self.labels
-        causes: dict[str, list[str]] = {node: [] for node in graph.order if node not in self.swig.fixed}
+        causes: dict[str, list[str]] = {node: [] for node in graph.order}
         for tail, head in self.edges:
             causes[head].append(labels[tail])
-        rows = tuple((labels[node], ", ".join(tails)) for node, tails in causes.items())
+        rows = tuple(
+            (labels[node], "(fixed)" if node in self.swig.fixed else ", ".join(tails)) for node, tails in causes.items()
+        )
         return (
             Section("Graph", (Grid(("node", "caused by"), rows),)),
             Section("Hidden causes", tuple(f"{labels[left]} <-> {labels[right]}" for left, right in self.bidirected)),

@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 
 import pytest
 from click.testing import CliRunner
@@ -113,6 +114,7 @@ def test_a_closed_pipe_ends_quietly(tmp_path):
 def test_watch_answers_again_and_ends_on_an_interrupt(tmp_path):
     (path := tmp_path / "s.cg").write_text("A -> Y; check A _||_ Y")
     with subprocess.Popen([*COMMAND, "run", path, "--watch"], stdout=-1, stderr=-1, text=True) as child:
+        (watchdog := threading.Timer(60, child.kill)).start()
         try:
             assert "A -> Y" in next(line for line in child.stdout if "separated" in line)
             (tmp_path / "new").write_text("variable A, Y; check A _||_ Y")
@@ -121,3 +123,4 @@ def test_watch_answers_again_and_ends_on_an_interrupt(tmp_path):
         finally:
             child.send_signal(signal.SIGINT)
         assert (child.wait(), child.stderr.read()) == (130, "")
+        watchdog.cancel()

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from causal_logic.engine.context import Context
+from causal_logic.engine.graphical import unrecorded
 from causal_logic.engine.signature import Signature
 from causal_logic.errors import SourceError
+from causal_logic.formula.expressions import Expr
 from causal_logic.graph.path import Path
 from causal_logic.graph.separation import disjoint_masks, open_path
 from causal_logic.question.queries import Independence, Query
 from causal_logic.question.swig import Swig
-from causal_logic.question.text import describe, describe_names, describe_regime
+from causal_logic.question.text import QuestionPrinter, describe, describe_regime
 from causal_logic.question.worlds import World, common_regime, place_of
 from causal_logic.results.swig import CheckResult
 
@@ -25,7 +27,7 @@ def answer(query: Query, context: Context) -> CheckResult:
     if regime is None:
         raise SourceError(
             f"no one SWIG holds all of {', '.join(map(describe, nodes))}: they lie in different worlds",
-            hint="a variable that the treatment causes needs the same label as the outcome, as in L(A=a)",
+            hint="give the treatment its level after the bar, as in | L, A=a, or label what it causes, as in L(A=a)",
         )
     left, right, given = (tuple(place_of(node)[0] for node in group) for group in groups)
     if regime.rules:
@@ -39,16 +41,21 @@ def answer(query: Query, context: Context) -> CheckResult:
     return CheckResult(
         separated=path is None,
         path=str(shown) if shown else None,
-        reason=f"In {where}, {_reason(shown, given)}",
+        reason=f"In {where}, {_reason(shown, asked.given)}",
         swig=swig,
         open_path=path,
         given=given,
+        warnings=() if path else unrecorded(context.study),
     )
 
 
-def _reason(path: Path | None, given: tuple[str, ...]) -> str:
+def _reason(path: Path | None, given: tuple[Expr, ...]) -> str:
     if path is None:
-        closed = f"is closed given {describe_names(given)}" if given else "is closed by a collider, or there is none"
+        closed = (
+            f"is closed given {QuestionPrinter().listing(given)}"
+            if given
+            else "is closed by a collider, or there is none"
+        )
         return f"every path between the two sides {closed}, so they are independent in every model of the graph."
     if not path.colliders:
         return "this path has no collider, and nothing on it is conditioned on."

@@ -12,9 +12,10 @@ from causal_logic.graph.graph import Graph
 from causal_logic.graph.instruments import nearest_instruments
 from causal_logic.identification.answer import Identification, Witness
 from causal_logic.identification.criteria.instruments import setting_of
+from causal_logic.question.estimands import regimes
 from causal_logic.question.study import Study
 from causal_logic.question.text import describe, describe_names
-from causal_logic.question.worlds import leaves, place_of
+from causal_logic.question.worlds import leaves, nested_in, place_of
 
 Cause = str | tuple[str, str]  # a latent variable, or the hidden cause behind a bidirected edge
 Identify = Callable[[Study, Expr], Identification]
@@ -25,14 +26,25 @@ _WORK = 40_000  # nodes and edges, over all the graphs tried in the search for w
 def remedies(study: Study, estimand: Expr, witness: Witness, identify: Identify) -> tuple[str, ...]:
     if witness.kind in ("selection", "missing data"):
         return (f"`bound {describe(estimand)}` may limit it without assuming more.",)
+    if witness.kind == "latent":
+        return tuple(_measure(study, estimand, witness, identify))
     advice = [*_measure(study, estimand, witness, identify), *_instrument(study, estimand)]
     if witness.kind == "recanting witness":
-        advice.append("Ask about one world at a time, such as a controlled direct effect or a difference of means.")
+        advice.append(_one_world(estimand, *map(spell_variable, witness.variables)))
     advice.append(f"`bound {describe(estimand)}` gives the range that the graph and the data allow.")
     if witness.kind == "hedge":
         advice.append("`sensitivity` shows how much hidden confounding would change the conclusion, and `decide` "
                       "chooses a treatment within the bounds.")  # fmt: skip
     return tuple(advice)
+
+
+def _one_world(estimand: Expr, cause: str, witness: str) -> str:
+    if any(nested_in(rule) for regime in regimes(estimand) for rule in regime.rules):
+        return "A controlled direct effect, which fixes the mediator at one level, needs only one world."
+    return (
+        f"`assume monotone {cause} -> {witness}` ties the two together. For a binary {witness} that identifies "
+        "the effect in compliers, or the probability of benefit."
+    )
 
 
 def _measure(study: Study, estimand: Expr, witness: Witness, identify: Identify) -> Iterator[str]:

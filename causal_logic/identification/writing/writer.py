@@ -6,7 +6,7 @@ from causal_logic.formula.expressions import Expr, Symbol
 from causal_logic.formula.formula import Formula
 from causal_logic.formula.names import primed, split_time
 from causal_logic.formula.tree import Apply, Definition, free_symbols
-from causal_logic.question.estimands import symbols
+from causal_logic.question.estimands import regimes, symbols
 from causal_logic.question.study import Study
 
 
@@ -15,14 +15,14 @@ class Writer:
 
     def __init__(self, study: Study, estimand: Expr) -> None:
         self.study, self.estimand = study, estimand
-        self._taken: set[str] | None = None
+        self._asked = symbols(estimand)
+        self._taken = {symbol.name for symbol in self._asked}
         self._copies: dict[str, list[Symbol]] = {}
+        self._treatments: set[str] | None = None
         self.definitions: list[Definition] = []
         self.idle: dict[Symbol, None] = {}
 
     def name(self, stem: str) -> str:
-        if self._taken is None:
-            self._taken = {symbol.name for symbol in symbols(self.estimand)}
         while stem in self._taken:
             stem = primed(stem)
         self._taken.add(stem)
@@ -32,8 +32,16 @@ class Writer:
         """A level of the variable: x, and for further copies x′ and x′′."""
         copies = self._copies.setdefault(variable, [])
         while len(copies) <= copy:
-            copies.append(Symbol(self.name(variable.lower()), variable))
+            stem = variable.lower()
+            if stem == variable and self._is_treatment(variable):  # else `dose=dose + 1` would look false
+                stem = primed(stem)
+            copies.append(Symbol(self.name(stem), variable))
         return copies[copy]
+
+    def _is_treatment(self, variable: str) -> bool:
+        if self._treatments is None:
+            self._treatments = {name for regime in regimes(self.estimand) for name in regime.treatments}
+        return variable in self._treatments
 
     def define(self, stem: str, body: Expr) -> Apply:
         """Name a part, as a function of its free symbols."""
@@ -43,8 +51,10 @@ class Writer:
         return Apply(definition.name, definition.parameters)
 
     def formula(self, body: Expr) -> Formula:
-        index = self.study.timeline.index if self.study.timeline else "k"
-        return Formula(body, tuple(self.definitions), tuple(self.idle), self.study.levels, index)
+        study, names = self.study, [*self._copies, *[symbol.variable for symbol in self._asked]]
+        index = study.timeline.index if study.timeline else "k"
+        shorten = not [name for name in names if name.lower() in study.graph and name.lower() != name]
+        return Formula(body, tuple(self.definitions), tuple(self.idle), study.levels, index, shorten)
 
 
 def _by_series(name: str) -> tuple[str, int]:
