@@ -182,6 +182,14 @@ def longitudinal_studies():
         yield study(f"msm: hazard, {method}", survived, hazards, query, -0.5, term("a[k]"))
         query = f"msm E[Y(above(x))] ~ x + x^2 over x in -1..1 step 0.5 using {method}"
         yield study(f"msm: dynamic regimes, {method}", tailored, family, query, -0.25, term("x^2"))
+    query = "msm E[Y(A[..]=a)] ~ sum(a) using aipw"
+    for broken, source in [
+        ("A", graph.replace("L[k] + A[k-1]", "I(L[k] > 0) + A[k-1]")),
+        ("Y", graph + "; model Y ~ A[..] + I(sum(L[..]) > 0)"),
+    ]:
+        yield study(
+            f"msm: cumulative dose, aipw, wrong model of {broken}", followed, source, query, 0.5, term("sum(a)")
+        )
     query = "msm hazard(D[k](A[..]=a)) ~ a[k] + k"
     yield study("msm: implied survival", survived, hazards, query, (1 - expit(-2.5)) ** 3, last_survival)
     query = "maximize E[Y(above(x))] over x in -1..1 step 0.5"

@@ -15,6 +15,7 @@ READINGS = 2_000_000  # of variables, by one regime, query or derived column
 CASES = 10_000  # the points of `over` and of the time index, in one query
 LEVELS = 10_000
 MODEL_COLUMNS = 10_000
+SUMMED = 1024  # treatment histories, or combinations of mediators, that an estimator takes one at a time
 TABLE_CELLS = 100_000_000
 DRAWN = 30_000  # nodes and edges of one picture
 LISTING = 1_000  # a longer listing is cut, not refused

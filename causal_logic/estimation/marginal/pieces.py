@@ -75,7 +75,7 @@ def _comes_first(summary: Expr) -> bool:
 
 
 def _checked_summary(study: Study, summary: Expr) -> Summary:
-    if not isinstance(summary, Summary) or summary.kind == "Var" or len(regimes(summary)) > 1:
+    if not isinstance(summary, Summary) or summary.kind == "Var" or len(regimes(summary.of)) > 1:
         hint = "as in msm E[Y(A=a) | V] ~ a + V + a:V, whose coefficients are the contrasts"
         raise SourceError("msm models one mean, risk, quantile or hazard under one regime", hint=hint)
     match summary:
@@ -119,7 +119,7 @@ def _route(answer: Identification) -> Sequence:
     route = answer.routes.get(answer.terms) if answer.terms else None
     if not isinstance(route, Sequence):
         hint = "for a change from baseline, derive a column and add it to the graph"
-        raise SourceError("msm needs an outcome that one g-formula identifies", hint=hint)
+        raise SourceError("msm needs one outcome that weighting can estimate", hint=hint)
     return route
 
 
@@ -148,7 +148,7 @@ def _piece(at: Mapping[str, Level], summary: Summary, terms: tuple[Term, ...], r
     route = replace(route, steps=steps, outcome=_closed(route.outcome), conditions=tuple(conditions))
     read = variables(*(factor for term in terms for factor in term.factors))
     modifiers += [name for name in variables(*conditions) if name in read and name not in (*modifiers, *treatments)]
-    name = "".join(map(describe_regime, regimes(summary))) or "as observed"
+    name = "".join(map(describe_regime, regimes(summary.of))) or "as observed"
     return Piece(at, summary, route, terms, tuple(modifiers), name)
 
 

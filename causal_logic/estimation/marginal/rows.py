@@ -27,7 +27,7 @@ from causal_logic.estimation.sequential.course import Course, Unsuited, Visit
 from causal_logic.estimation.sequential.estimators import Weighting
 from causal_logic.estimation.sequential.positivity import require_chance, require_strata
 from causal_logic.estimation.sequential.weights import Weights, regime_weights
-from causal_logic.estimation.structural.common import MOST_SUMMED, law_points
+from causal_logic.estimation.structural.common import law_points
 from causal_logic.formula.expressions import Const, Expr, Var
 from causal_logic.formula.names import split_time
 from causal_logic.identification.routes import Sequence, Step
@@ -131,7 +131,7 @@ class Equations:
                 if level != 0 or history.get(law.previous or "") != Const(1)
             ]
             what = "histories of treatment to sum over (a hazard model by ipw needs no sum)"
-            limits.require_within(MOST_SUMMED, len(found), what)
+            limits.require_within(limits.SUMMED, len(found), what)
         return [*found]
 
     def _history(self, setting: Setting, method: str) -> Row:

@@ -6,12 +6,12 @@ import math
 from collections.abc import Iterator, Sequence
 from itertools import product
 
+from causal_logic import limits
 from causal_logic.estimation.marginal.fitting import Marginal
 from causal_logic.estimation.marginal.pieces import Piece
 from causal_logic.estimation.models.scope import Scope
 from causal_logic.estimation.models.terms import term_variables
 from causal_logic.estimation.models.working import Setting, under
-from causal_logic.estimation.structural.common import MOST_SUMMED
 from causal_logic.formula.arrays import numbers
 from causal_logic.formula.expressions import COMPARISONS, Const, Expr, Level, Op, Var, variables
 from causal_logic.formula.names import spell_level, spell_variable
@@ -66,7 +66,7 @@ def _plans(scope: Scope, piece: Piece) -> Iterator[tuple[Level, Setting]]:
     if scope.table.study.absorbing.issuperset(names):
         plans = [(0,) * (len(names) - count) + (1,) * count for count in range(len(names) + 1)]
         yield from ((plan[0], dict(zip(names, map(Const, plan), strict=True))) for plan in plans)
-    elif math.prod(map(len, levels)) <= MOST_SUMMED:
+    elif math.prod(map(len, levels)) <= limits.SUMMED:
         yield from ((plan[0], dict(zip(names, map(Const, plan), strict=True))) for plan in product(*levels))
 
 

@@ -15,8 +15,6 @@ from causal_logic.formula.expressions import Const, Expr, Op, Var
 from causal_logic.formula.names import spell_level
 from causal_logic.question.text import describe
 
-MOST_SUMMED = 1024  # combinations of levels in one sum that is written out
-
 
 def subgroup(scope: Scope, conditions: Sequence[Expr]) -> Quantity:
     """1 for the units that meet the conditions, of which there must be some."""

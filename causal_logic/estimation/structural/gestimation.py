@@ -22,7 +22,7 @@ from causal_logic.estimation.sequential.checks import checked, weights_for_check
 from causal_logic.estimation.sequential.course import Course, Unsuited, Visit, truth
 from causal_logic.estimation.sequential.estimators import estimate_summary
 from causal_logic.estimation.sequential.weights import recovered, regime_weights
-from causal_logic.estimation.structural.common import MOST_SUMMED, combination, features, instrumented_fit, subgroup
+from causal_logic.estimation.structural.common import combination, features, instrumented_fit, subgroup
 from causal_logic.formula.expressions import Const, Expr, Op, Var, variables
 from causal_logic.formula.tree import ONE as ALWAYS
 from causal_logic.formula.tree import product
@@ -153,7 +153,7 @@ def _assignments(course: Course) -> list[tuple[Expr, Setting]]:
     """Each way in which the rules may set all the treatments, with its chance."""
     found: list[tuple[Expr, Setting]] = [(ALWAYS, {})]
     for visit in course.visits:
-        limits.require_within(MOST_SUMMED, len(found) * len(visit.branches), "ways to assign the treatments")
+        limits.require_within(limits.SUMMED, len(found) * len(visit.branches), "ways to assign the treatments")
         found = [
             (
                 product([chance, under(branch.chance, setting)]),

@@ -26,7 +26,7 @@ from causal_logic.estimation.sequential.course import Course, Unsuited
 from causal_logic.estimation.sequential.estimators import summarised
 from causal_logic.estimation.sequential.positivity import require_chance, require_strata
 from causal_logic.estimation.sequential.weights import recovered, regime_weights, truncated
-from causal_logic.estimation.structural.common import MOST_SUMMED, law_points, require_complete, subgroup
+from causal_logic.estimation.structural.common import law_points, require_complete, subgroup
 from causal_logic.formula.expressions import Const, Expr, Op, Var, variables
 from causal_logic.formula.tree import factors_of
 from causal_logic.identification.routes import Mediated, Sequence, Step
@@ -130,7 +130,7 @@ class Mediation:
         is_linear = all(_is_linear(each, continuous) for each in (model, *(law.model for law in self.laws)))
         points = 1 if is_linear else min(11, max(3, int(GRID_POINTS ** (1 / len(continuous)))))
         size = math.prod(len(law.levels) or points for law in self.laws)
-        limits.require_within(MOST_SUMMED, size, "combinations of mediators to sum over (ipw needs no sum)")
+        limits.require_within(limits.SUMMED, size, "combinations of mediators to sum over (ipw needs no sum)")
         worlds: list[tuple[Quantity, Setting]] = [(ONE, {})]
         for law in self.laws:
             for chance, earlier in worlds:

@@ -140,6 +140,7 @@ def test_a_history_adjusted_model_implies_a_rule(method, more):
         (FEEDBACK + "absorbing A[k]", "E[Y(A[2..]={}) | A[1]=0]"),
         (FEEDBACK + "regime all(x): A[k] = x", "E[Y(all({}))]"),
         (FEEDBACK, "E[Y(A[0]=1, A[1]={})]"),
+        (FEEDBACK, "E[Y(A[0]=1, A[1]={}) | L[1](A[0]=1)=1]"),
         (FEEDBACK + "regime g(x): A[0] = x, A[1] = L[1]", "E[Y(g({}))]"),
         (POINT + "{A, Y} -> R; missing V when R", "E[Y(A={})]"),
     ],
