@@ -34,7 +34,8 @@ def of_sequence(setting: Setting, summary: Summary, route: Sequence, algebra: Al
         reason = "These units took the assigned treatment anyway" if taken else "Nothing is left to intervene on"
         steps.append(ProofStep("observed", f"{reason}, so the observed law gives the answer."))
         return finished(setting, algebra, [CONSISTENCY] if taken else [], steps)
-    regime = Regime(rules, "" if setting.loss else next((each.name for each in regimes(summary)), ""))
+    name = next((each.name for each in regimes(summary)), "")
+    regime = Regime(rules, name and name + (", no loss" if set(setting.loss) & set(rules) else ""))
     steps.append(_split(regime))
     if route.backdoor and len(rules) > 1:
         covariates = route.steps[0].covariates
