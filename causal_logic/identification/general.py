@@ -11,6 +11,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from causal_logic import limits
 from causal_logic.formula.expressions import Expr, variables
 from causal_logic.graph.masks import mask_of, members
 from causal_logic.identification.kernels import Algebra, Hedge, descent
@@ -68,6 +69,7 @@ def factorise(setting: Setting, summary: Summary, target: Target | None) -> Fact
     (world, everything), *others = needed.items()
     for _, natural in others:
         everything |= natural
+    limits.require_within(limits.KERNEL_VARIABLES, everything.bit_count(), "variables for the general algorithm")
     if others or conditions or everything & world.treated:
         viewed = _views(setting, summary, needed, everything, outcome, conditions)
         if isinstance(viewed, Clash):
@@ -77,9 +79,9 @@ def factorise(setting: Setting, summary: Summary, target: Target | None) -> Fact
     else:  # one world that needs no natural value: all see the same
         nodes = list(_districts(setting, everything))
         groups = [(nodes, {world: world.treated})]
-    descents = {}
+    descents, ancestors = {}, setting.bits.ancestors(everything)
     for district in nodes:
-        if isinstance(sets := descent(setting.bits, district), Hedge):
+        if isinstance(sets := descent(setting.bits, district, ancestors), Hedge):
             return sets
         descents[district] = sets
     return Factored(groups, descents, outcome, conditions, everything - sum(nodes))

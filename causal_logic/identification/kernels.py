@@ -52,9 +52,13 @@ def summed(factors: Sequence[Factor], over: int) -> Factor:
     return Factor(head_of(factors) & ~over, scope_of(factors) & ~over, over, tuple(factors), (), depth)
 
 
-def descent(bits: Bits, district: int) -> list[int] | Hedge:
-    """The sets of Tian's recursion: keep the district's ancestors, then its district among those, and repeat."""
-    whole = bits.district(district, bits.ancestors(district)) if district & bits.confounded else district
+def descent(bits: Bits, district: int, within: int) -> list[int] | Hedge:
+    """The sets of Tian's recursion: keep the district's ancestors, then its district among those, and repeat.
+
+    `within` holds the district's ancestors.
+    """
+    closed = not district & bits.confounded or not step(bits.spouses, district) & within & ~district
+    whole = district if closed else bits.district(district, bits.ancestors(district))
     sets = [whole]
     while whole != district:
         needed = bits.ancestors(district, bits.everything ^ whole) & whole

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 from causal_logic.formula.expressions import Const, Expr, variables
 from causal_logic.formula.names import previous
 from causal_logic.graph.graph import Graph
-from causal_logic.graph.masks import members
+from causal_logic.graph.masks import Table, members, step, table_of
 from causal_logic.graph.projection import project
 from causal_logic.question.estimands import Summary, regimes, summaries, unlabelled
 from causal_logic.question.regimes import Regime, Rule
@@ -53,17 +54,26 @@ class Setting:
         regime = common_regime(leaves(summary), self.world)
         return None if regime is None else Target(regime, unlabelled(summary.of), tuple(map(unlabelled, summary.given)))
 
+    @cached_property
+    def _hiding(self) -> Table:
+        index, indicators = self.bits.index, self.study.indicators
+        return table_of([[index[each] for each in indicators.get(name, ())] for name in self.bits.names])
+
+    @cached_property
+    def patchy(self) -> int:
+        """The variables that are sometimes missing."""
+        return self.bits.mask([name for name in self.study.indicators if name in self.bits.index])
+
     def indicators(self, mask: int) -> int:
         """The variables that must be 0 for all of `mask` to be recorded."""
-        hiding, names = self.study.indicators, self.bits.names
-        return self.bits.mask([r for node in members(mask) for r in hiding.get(names[node], ())]) if hiding else 0
+        return step(self._hiding, mask & self.patchy) if self.loss else 0
 
     def hidden_by(self) -> dict[int, int]:
         """For each indicator, the variables that it hides."""
-        index, hides = self.bits.index, dict[int, int]()
-        for variable, indicators in self.study.indicators.items():
-            for indicator in indicators if variable in index else ():
-                hides[index[indicator]] = hides.get(index[indicator], 0) | 1 << index[variable]
+        hides: dict[int, int] = {}
+        for node in members(self.patchy) if self.loss else ():
+            for indicator in members(self._hiding[node]):
+                hides[indicator] = hides.get(indicator, 0) | 1 << node
         return hides
 
 

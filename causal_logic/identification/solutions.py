@@ -74,6 +74,13 @@ class Draft:
         study, definitions = self.setting.study, self.writer.definitions
         if not study.indicators and not study.selected:
             return solution
+        route = solution.route
+        if (
+            route
+            and not study.selected
+            and not self.setting.indicators(self.setting.bits.mask(route.variables)) & ~handled
+        ):
+            return solution
         recover = Recovery(self.setting, self.algebra, handled, spared=spared).recover
         try:
             expr = recover(solution.expr)
@@ -81,7 +88,6 @@ class Draft:
         except Unrecoverable as problem:
             del definitions[self.start :]
             return witnesses.unrecoverable(study, problem)
-        route = solution.route
         if route and (study.selected or expr != solution.expr):
             route = self._with_weights(route, handled) if spared or not study.selected else None
         return solution._replace(expr=expr, route=route)

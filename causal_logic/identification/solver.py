@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
+from causal_logic import limits
 from causal_logic.errors import SourceError
 from causal_logic.formula.expressions import Const, Expr, Op, Symbol, Var
 from causal_logic.formula.tree import Quantile
@@ -95,8 +96,8 @@ class Solver:
         early = routed and target is not None and (len(target.regime.rules) <= 1 or not request.efficient)
         if early and target and (backdoor := find_backdoor(setting, target, request)):
             yield backdoor
-        general = factorise(setting, summary, target)
-        if not isinstance(general, Factored):
+        general = factorise(setting, summary, target) if len(setting.bits.names) <= limits.KERNEL_VARIABLES else None
+        if general and not isinstance(general, Factored):
             yield witnesses.failure(setting, summary, general)
             return
         if routed and target:
@@ -104,7 +105,8 @@ class Solver:
             yield find_front_door(setting, target, request)
         elif routed:
             yield find_mediation(setting, summary, request)
-        yield general
+        general = general or factorise(setting, summary, target)
+        yield general if isinstance(general, Factored) else witnesses.failure(setting, summary, general)
 
     def _named(self, summary: Summary, target: Target | None) -> Iterator[Found]:
         """The routes that `using` and `adjusting` allow. Over time, a sequence comes before one joint set."""

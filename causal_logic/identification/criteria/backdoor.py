@@ -26,7 +26,7 @@ def find_backdoor(setting: Setting, target: Target, request: Request) -> Sequenc
         return Sequence((), target.outcome, target.conditions)
     if not goal & ~must or goal & treated or not all(rule.is_fixed for rule in rules):
         return None
-    never = sum(1 << node for node in members(bits.everything) if setting.indicators(1 << node)) if setting.loss else 0
+    never = setting.patchy if setting.loss else 0
     if must and (must & (never | bits.descendants(treated)) or setting.study.selected):
         return None
     effect = Adjustment(bits, treated, goal & ~must, bits.mask(setting.study.selected))

@@ -60,7 +60,7 @@ def find_sequences(setting: Setting, target: Target, request: Request) -> Iterat
     fewest = steps_needed(setting, world, goal, chosen)
     if setting.loss and request.adjusting is None:
         candidates = bits.ancestors(goal | fewest)
-        patchy = [node for node in members(candidates) if setting.indicators(1 << node) & ~fewest]
+        patchy = [node for node in members(candidates & setting.patchy) if setting.indicators(1 << node) & ~fewest]
         if patchy:
             without = Setting(setting.study, [bits.names[node] for node in patchy])
             reaching = Regime(tuple(world.rules[treatment] for treatment in members(fewest)), target.regime.name)

@@ -96,16 +96,16 @@ def _mass(
     own = _own_variables(groups, weighed & ~fixed & ~reads) if weighed else 0
     factors, averaged = _weights(scene, weights, own) if weights else ([], None)
     natural, draws = (_heads(groups) | fixed) & ~own, dict[Symbol, Expr]()
+    bindings: dict[tuple[int, int], Binding] = {}  # shared between groups, by the variable and its value's id
     for group, values in zip(groups[::-1], assigned[::-1], strict=True):
-        bindings = {}
-        for node in members(scope_of(group.factors)):
-            if node in values:
-                bindings[node] = Binding(bits.names[node], values[node].expr)
-                draws.update(values[node].draws)
-            elif not own >> node & 1:
-                value = scene.natural(node) if natural >> node & 1 else scene.idle(node)
-                bindings[node] = Binding(bits.names[node], value)
-        factors += scene.write(group.factors, bindings, group.assigned, averaged)
+        seen = {}
+        for node in members(scope_of(group.factors) & ~(own & ~group.assigned)):
+            if (key := (node, id(value := values.get(node)))) not in bindings:
+                draws.update(value.draws if value else {})
+                level = value.expr if value else scene.natural(node) if natural >> node & 1 else scene.idle(node)
+                bindings[key] = Binding(bits.names[node], level)
+            seen[node] = bindings[key]
+        factors += scene.write(group.factors, seen, group.assigned, averaged)
     over = [writer.symbol(bits.names[node]) for node in members(natural & ~fixed)]
     return _Term([*over, *draws], [*factors, *reversed(draws.values())])
 

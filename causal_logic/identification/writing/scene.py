@@ -65,12 +65,11 @@ class Scene:
         return {node: self.assigned(world, node) for world, mask in worlds.items() for node in members(mask)}
 
     def assigned(self, world: World, treatment: int) -> Value:
-        rule = world.rules[treatment]
-        if rule.is_fixed:
-            return Value(rule.value)
-        if (world, treatment) not in self._assigned:
-            self._assigned[world, treatment] = self._follow(world, treatment, rule)
-        return self._assigned[world, treatment]
+        if (value := self._assigned.get((world, treatment))) is None:
+            rule = world.rules[treatment]
+            value = Value(rule.value) if rule.is_fixed else self._follow(world, treatment, rule)
+            self._assigned[world, treatment] = value
+        return value
 
     def _follow(self, world: World, treatment: int, rule: Rule) -> Value:
         reads, draws, chained = 0, dict[Symbol, Expr](), bool(world.read_by_rules >> treatment & 1)
