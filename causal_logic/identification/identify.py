@@ -6,18 +6,18 @@ from collections import Counter
 from functools import partial
 
 from causal_logic.errors import SourceError
-from causal_logic.formula.expressions import Const, Expr, Op, Var, rewrite, variables, walk
+from causal_logic.formula.expressions import Const, Expr, Op, Var, rewrite, walk
 from causal_logic.formula.tree import Mean, product
-from causal_logic.identification import rewriting
 from causal_logic.identification.answer import Identification
 from causal_logic.identification.attempts import Failure, Request, Solution, refusal
 from causal_logic.identification.criteria.instruments import ASSUMPTION_NEEDED, Contrast, contrast_of, mean_of
 from causal_logic.identification.explaining import proofs, witnesses
+from causal_logic.identification.rewriting import identity_for
 from causal_logic.identification.setting import restricted, unabsorbed
 from causal_logic.identification.simplest import simplest
 from causal_logic.identification.solver import Solver
 from causal_logic.identification.terms import cancelled, split_means
-from causal_logic.question.estimands import Summary, regimes, unlabelled
+from causal_logic.question.estimands import Summary, regimes
 from causal_logic.question.study import Assumption, Study
 from causal_logic.question.worlds import leaves, nested_in, place_of
 
@@ -115,24 +115,15 @@ class _Identifier:
             return found
         if attempt.clash is None or depth == _REWRITES:
             return attempt
-        levels = self.study.levels.get(attempt.clash, ())
-        two_levels = (Const(levels[0]), Const(levels[1])) if len(levels) == 2 and attempt.natural else None
-        if summary.given:
-            identity: rewriting.Rewrite | None = rewriting.as_ratio(summary)
-        elif two_levels:
-            identity = rewriting.by_two_levels(summary, attempt.clash, two_levels)
-        else:
-            identity = rewriting.by_monotonicity(self.study, summary, attempt.clash)
-        if identity is None:
+        if (identity := identity_for(self.study, summary, attempt.clash, natural=attempt.natural)) is None:
             return attempt
         terms = cancelled(identity.estimand, partial(simplest, self.study))
         found = self._combined(terms, terms, self._attempts(terms, depth + 1))
         if isinstance(found, Solution):
             return Solution(found.expr, "general", partial(proofs.of_rewrite, summary, identity, terms, found.explain))
-        if summary.given and not two_levels and _failed(self._attempts(identity.estimand.parts()[1], depth + 1)):
-            return attempt  # two parts without a formula may have a ratio that has one
-        about_treatment = attempt.clash in variables(unlabelled(summary.of))
-        return found if attempt.status == "undecided" or about_treatment else attempt
+        # The pieces decide, unless they are a ratio whose denominator has no formula either.
+        denominator = identity.estimand.parts()[1] if summary.given else None
+        return attempt if denominator and _failed(self._attempts(denominator, depth + 1)) else found
 
     def _by_constant_effect(self, summary: Summary) -> Solution | Failure:
         """With one effect β for everyone, E[Y(a)] = E[Y] + β (a - E[A])."""

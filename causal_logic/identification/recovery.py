@@ -82,7 +82,10 @@ class Recovery:
         bits = self.setting.bits
         steps = recording_steps(self.setting, self.algebra, needed, self.handled)
         indicators = tuple(step.rule.treatment for step in steps)
-        if needed & bits.mask(indicators):
+        of_unit = isinstance(node, Prob) and variables(
+            *(value for _, value in node.event)
+        )  # a mean would capture these
+        if of_unit or needed & bits.mask(indicators):
             raise Unrecoverable(bits.names_of(needed), indicators)
         chances = []
         for step in steps:

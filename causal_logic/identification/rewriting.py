@@ -15,6 +15,8 @@ from causal_logic.question.regimes import Regime, Rule
 from causal_logic.question.study import Study
 from causal_logic.question.worlds import leaves, nested_in, place_of
 
+_FEW_CASES = 4  # levels of a rule's input, up to which each is taken in turn
+
 
 class Rewrite(NamedTuple):
     estimand: Expr
@@ -22,29 +24,59 @@ class Rewrite(NamedTuple):
     assumption: str | None = None
 
 
-def as_ratio(summary: Summary) -> Rewrite:
-    """In a joint event consistency can use every equality, and not only the conditions."""
-    top, bottom = _mean([summary.of, *summary.given]), _mean(list(summary.given))
-    return Rewrite(Op("/", (top, bottom)), "A conditional mean is a ratio of two unconditional ones")
-
-
-def by_two_levels(summary: Summary, treatment: str, levels: tuple[Const, Const]) -> Rewrite | None:
-    """Split by the treatment's natural and assigned level. Where they differ, take the whole less where they agree."""
+def identity_for(study: Study, summary: Summary, treatment: str, *, natural: bool) -> Rewrite | None:
+    """What to try where a district needs two values of `treatment`, one of them perhaps its `natural` value."""
+    if summary.given:  # in a joint event consistency can use every equality, and not only the conditions
+        top, bottom = _mean([summary.of, *summary.given]), _mean(list(summary.given))
+        return Rewrite(Op("/", (top, bottom)), "A conditional mean is a ratio of two unconditional ones")
+    if not natural:
+        return _by_monotonicity(study, summary, treatment)
     setting = [regime for regime in regimes(summary) if treatment in regime.by_treatment]
     if len(setting) != 1 or any(nested_in(rule) for regime in regimes(summary) for rule in regime.rules):
         return None
-    regime, pieces = setting[0], []
+    if len(levels := study.levels.get(treatment, ())) == 2:
+        return _by_two_levels(summary, setting[0], treatment, tuple(map(Const, levels)))
+    return _by_cases(summary, setting[0], treatment, cases(study, setting[0].by_treatment[treatment]))
+
+
+def cases(study: Study, rule: Rule) -> list[tuple[Expr, Expr]]:
+    """Where a rule on the natural value branches on something else: each test, with the simpler rule under it."""
+    own = Natural(rule.treatment)
+    match rule.value:
+        case Op("if", (test, then, otherwise)) if own in walk(then, otherwise) and own not in walk(test):
+            return [(Op("!=", (test, Const(0))), then), (Op("=", (test, Const(0))), otherwise)]
+    for name in rule.inputs if own in walk(rule.value) else ():
+        if 0 < len(levels := [Const(level) for level in study.levels.get(name, ())]) <= _FEW_CASES:
+            return [(Op("=", (Var(name), level)), substitute(rule.value, {Var(name): level})) for level in levels]
+    return []
+
+
+def _by_cases(summary: Summary, regime: Regime, treatment: str, branches: list[tuple[Expr, Expr]]) -> Rewrite | None:
+    pieces = []
+    for test, value in branches:
+        world = Regime(tuple(Rule(treatment, value) if rule.treatment == treatment else rule for rule in regime.rules))
+        if (holds := _in_world(test, world)) is None:
+            return None
+        inside = [leaf for leaf in leaves(summary) if place_of(leaf)[1] == regime]
+        of = substitute(summary.of, {leaf: Counterfactual(place_of(leaf)[0], world) for leaf in inside})
+        pieces.append(_mean([of, holds]))
+    return Rewrite(Op("+", tuple(pieces)), f"By the cases of the rule for {treatment}") if pieces else None
+
+
+def _by_two_levels(summary: Summary, regime: Regime, treatment: str, levels: tuple[Const, ...]) -> Rewrite | None:
+    """Split by the treatment's natural and assigned level. Where they differ, take the whole less where they agree."""
+    pieces = []
     for assigned, natural in itertools.product(levels, levels):
         world = _settled(regime, treatment, assigned, natural)
-        chance = _chance(regime.by_treatment[treatment].value, assigned, natural, treatment, world)
-        if chance is None:
+        rule = substitute(regime.by_treatment[treatment].value, {Natural(treatment): natural})
+        if (chance := _in_world(_chance(rule, assigned), world)) is None:
             return None
         values: dict[Expr, Expr] = {}
         for leaf in leaves(summary.of):
             variable, own = place_of(leaf)
             there = world if own == regime else _settled(own, treatment, natural, natural)
             values[leaf] = natural if variable == treatment else Counterfactual(variable, there)
-        of = conjuncts(folded(summary.of, values), chance)
+        of = conjuncts(folded(summary.of, values), folded(chance, {}))
         agreeing = _sum((*of, Op("=", (Counterfactual(treatment, world), assigned))))
         pieces.append(agreeing if assigned == natural else Op("-", (_sum(tuple(of)), agreeing)))
     return Rewrite(Op("+", tuple(pieces)), f"{treatment} has two levels, so by the law of total probability")
@@ -56,26 +88,27 @@ def _settled(regime: Regime, treatment: str, assigned: Const, natural: Const) ->
     return Regime((Rule(treatment, assigned), *rules))
 
 
-def _chance(value: Expr, assigned: Const, natural: Const, treatment: str, world: Regime) -> Expr | None:
-    """That the rule assigns this level, in the variables of `world`. None where it reads a random assignment."""
+def _chance(rule: Expr, level: Const) -> Expr:
+    """That a rule assigns this level."""
+    if not isinstance(rule, Draw) or not rule.levels:
+        return Op("=", (rule, level))
+    chances = (Op("-", (Const(1), *rule.args)), *rule.args) if rule.family == "bernoulli" else rule.args
+    return dict(zip(rule.levels, chances, strict=True)).get(level.value, Const(0))
+
+
+def _in_world(read: Expr, world: Regime) -> Expr | None:
+    """What a rule reads, as counterfactuals. None where that is random."""
 
     def put_in(node: Expr) -> Expr | None:
         if isinstance(node, Var) and node.name in world.by_treatment:
             return rewrite(world.by_treatment[node.name].value, put_in)
-        if isinstance(node, Var | Natural):
-            return natural if node.name == treatment else Counterfactual(node.name, world)
-        return None
+        return Counterfactual(node.name, world) if isinstance(node, Var | Natural) else None
 
-    value = rewrite(value, put_in)
-    if any(isinstance(node, Draw) for node in walk(*value.parts())) or (isinstance(value, Draw) and not value.levels):
-        return None
-    if isinstance(value, Draw):
-        chances = (Op("-", (Const(1), *value.args)), *value.args) if value.family == "bernoulli" else value.args
-        return folded(dict(zip(value.levels, chances, strict=True)).get(assigned.value, Const(0)), {})
-    return folded(Op("=", (value, assigned)), {})
+    found = rewrite(read, put_in)
+    return None if any(isinstance(node, Draw) for node in walk(found)) else found
 
 
-def by_monotonicity(study: Study, summary: Summary, cause: str) -> Rewrite | None:
+def _by_monotonicity(study: Study, summary: Summary, cause: str) -> Rewrite | None:
     """Where a cause never lowers a binary effect, the joint law of two of its counterfactuals follows from each."""
     parts = conjuncts(summary.of)
     taken = [part.args[1] for part in parts if isinstance(part, Op) and part.name == "=" and part.args[0] == Var(cause)]

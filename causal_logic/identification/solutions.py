@@ -75,11 +75,8 @@ class Draft:
         if not study.indicators and not study.selected:
             return solution
         route = solution.route
-        if (
-            route
-            and not study.selected
-            and not self.setting.indicators(self.setting.bits.mask(route.variables)) & ~handled
-        ):
+        unhandled = not route or self.setting.indicators(self.setting.bits.mask(route.variables)) & ~handled
+        if not unhandled and not study.selected:
             return solution
         recover = Recovery(self.setting, self.algebra, handled, spared=spared).recover
         try:
@@ -88,8 +85,7 @@ class Draft:
         except Unrecoverable as problem:
             del definitions[self.start :]
             return witnesses.unrecoverable(study, problem)
-        if route and (study.selected or expr != solution.expr):
-            route = self._with_weights(route, handled) if spared or not study.selected else None
+        route = self._with_weights(route, handled) if route and (spared or not study.selected) else None
         return solution._replace(expr=expr, route=route)
 
     def _with_weights(self, route: Route, handled: int) -> Route | None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from causal_logic import limits
 from causal_logic.errors import SourceError
-from causal_logic.formula.expressions import Const, Expr, Op, Symbol, Var
+from causal_logic.formula.expressions import Const, Expr, Op, Symbol, Var, variables
 from causal_logic.formula.tree import Quantile
 from causal_logic.identification.attempts import Failure, Request, Solution, refusal
 from causal_logic.identification.criteria.backdoor import find_backdoor
@@ -100,6 +100,8 @@ class Solver:
         if general and not isinstance(general, Factored):
             yield witnesses.failure(setting, summary, general)
             return
+        if general and target and not request.efficient and self._drops_a_later_condition(target, general):
+            yield general
         if routed and target:
             yield from find_sequences(setting, target, request)
             yield find_front_door(setting, target, request)
@@ -107,6 +109,12 @@ class Solver:
             yield find_mediation(setting, summary, request)
         general = general or factorise(setting, summary, target)
         yield general if isinstance(general, Factored) else witnesses.failure(setting, summary, general)
+
+    def _drops_a_later_condition(self, target: Target, general: Factored) -> bool:
+        """Whether a condition after the treatment cancels, which the g-formula would carry along."""
+        bits, idle = self.setting.bits, general.cancelled
+        treated = self.setting.world(target.regime).treated
+        return bool(idle and idle & bits.descendants(treated) & ~treated & bits.mask(variables(*target.conditions)))
 
     def _named(self, summary: Summary, target: Target | None) -> Iterator[Found]:
         """The routes that `using` and `adjusting` allow. Over time, a sequence comes before one joint set."""

@@ -7,6 +7,7 @@ from causal_logic.testing import exact_model
 
 BOW = "A -> Y; A <-> Y; "
 NAPKIN = "W -> Z -> A -> Y; A <-> W <-> Y; "
+THRESHOLD = "X -> Y; V -> A -> Y; X <-> V <-> Y; A <-> W <-> X; levels A in {0, 1, 2}; "
 VISITS = "time k in 0..2; A[k-1] -> L[k] -> A[k]; {L[k], A[k]} -> D[k]; "
 
 IDENTIFIED = [
@@ -20,6 +21,10 @@ IDENTIFIED = [
     (NAPKIN + "binary A", "E[Y(A=1) | A=0]", "general"),
     (NAPKIN + "binary A; regime g: A = 1 - natural(A)", "E[Y(g)]", "general"),
     (BOW, "E[Y(A=1) | A=1]", "backdoor"),
+    (THRESHOLD + "regime g: A = if W = 0 then 1 else natural(A)", "E[Y(g)]", "general"),
+    (THRESHOLD + "binary W; regime g: A = W * natural(A) + 1 - W", "E[Y(g)]", "general"),
+    ("A -> Q -> P; A <-> Y", "E[Y | do(A=0), P=0]", "general"),
+    ("L -> A -> Y -> C; missing L when C", "E[Y(A=1) | L=1]", "backdoor"),
     ("Z -> A -> Y", "E[Y(A=1) | A(Z=0) = 0, A(Z=1) = 1]", "general"),
     ("Z -> A -> Y", "E[Y(A=1) - Y(A=0) | A(Z=1) > A(Z=0)]", "general"),
     ("Z -> A -> Y", "E[Y(A=1) | A(Z=1) = 1, A(Z=0) = 0]", "general"),
@@ -73,6 +78,17 @@ def test_identified(source, estimand, method):
 def test_refused(source, estimand, status, kind):
     result = cl.parse(source).query(f"identify {estimand}")
     assert (result.status, result.witness.kind, result.formula) == (status, kind, None)
+
+
+def test_a_route_keeps_the_weights_for_gaps_that_its_formula_does_not_need():
+    model = exact_model("L -> A -> Y -> C; missing L when C")
+    result = model.query("estimate E[Y(A=1) | L=1] using ipw with models=saturated, se=none")
+    assert result.estimate == pytest.approx(model.truth("E[Y(A=1) | L=1]"))
+
+
+def test_no_weighted_form_is_given_where_recovery_would_capture_a_units_own_value():
+    model = cl.parse("X -> L -> R; missing X when R; regime g: X = min(natural(X) + 1, 2)")
+    assert model.query("identify E[L(g)] using ipw").status == "undecided"
 
 
 def test_conditions_that_cannot_hold_are_an_error():

@@ -13,6 +13,7 @@ from causal_logic.identification.explaining.remedies import remedies
 from causal_logic.identification.general import Clash
 from causal_logic.identification.kernels import Hedge
 from causal_logic.identification.recovery import Unrecoverable
+from causal_logic.identification.rewriting import cases
 from causal_logic.identification.setting import WHERE, Setting
 from causal_logic.question.estimands import Summary, regimes
 from causal_logic.question.study import Study
@@ -31,7 +32,9 @@ def failure(setting: Setting, summary: Summary, obstacle: Hedge | Clash) -> Fail
         return Failure(_status(proved), lambda: _hedge(setting, summary, obstacle))
     treatment = setting.bits.names[obstacle.treatment]
     natural = obstacle.natural
-    proved &= obstacle.matters and not (natural and len(setting.study.levels.get(treatment, ())) == 2)
+    rules = [regime.by_treatment[treatment] for regime in regimes(summary) if treatment in regime.by_treatment]
+    splits = len(setting.study.levels.get(treatment, ())) == 2 or any(cases(setting.study, rule) for rule in rules)
+    proved &= obstacle.matters and not (natural and splits)
     return Failure(_status(proved), lambda: _clash(setting, obstacle), treatment, natural)
 
 
