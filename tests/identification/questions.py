@@ -171,6 +171,15 @@ def under(*kinds):
     return family
 
 
+def compound(d):
+    """Outcomes and conditions that are expressions, some of them in the world as it is."""
+    first, second = (f"{name}{d.rng.choice(['(g)', '(g)', ''])}" for name in d.rng.sample(d.others(), 2))
+    y, regime = f"{d.y}(g)", d.regime("static", "static", "dynamic", "random")
+    outcome = d.rng.choice([y, f"{y} * {first}", f"{y} > {first}", f"{y} + {first}", f"{y} = 1 or {first} = 0"])
+    given = d.rng.choice(["", f" | {second} > 0", f" | {second} != 0, {first} = 0", f" | {first} = {second}"])
+    return d.ask(f"E[{outcome}{given}]", regime)
+
+
 def treated(d):
     treatments = d.some(d.causes)
     given = d.some(treatments) + d.some(d.others(*treatments), 0, 1)
@@ -192,11 +201,20 @@ def nested(d):
 def crossed(d):
     (other,) = d.some([d.y, *d.others()], 1, 1)
     first, second = (d.settings(d.some([name for name in d.causes if name != other])) for _ in range(2))
-    if other != d.y and d.rng.random() < 0.4:  # a principal stratum
-        causes = [name for name in d.measured if name in nx.ancestors(d.dag, other)]
-        a = causes and d.rng.choice(causes)
-        return a and d.ask(f"E[{d.y}({a}=1) | {other}({a}=1) > {other}({a}=0)]")
     return d.ask(f"P({d.y}({first}) = 1{d.rng.choice([',', ' |'])} {other}({second}) = 0)")
+
+
+def stratum(d):
+    """A condition on one variable in two worlds."""
+    (m,) = d.some(d.others(), 1, 1)
+    causes = d.some([name for name in d.measured if name in nx.ancestors(d.dag, m)], 1, 1)
+    if not causes:
+        return None
+    a, (b,) = causes[0], d.some(d.causes, 1, 1)
+    one, zero = f"{m}({a}=1)", d.rng.choice([f"{m}({a}=0)", m])
+    given = d.rng.choice([f"{one} > {zero}", f"{one} = {zero}", f"{one} = 1, {zero} = {d.level(m)}"])
+    outcomes = [d.y, f"{d.y}({a}=1)", f"{d.y}({b}=1)", f"{d.y}({m}=1)", f"{d.y}({m}=1) - {d.y}({m}=0)"]
+    return d.ask(f"E[{d.rng.choice(outcomes)} | {given}]")
 
 
 def monotone(d):
@@ -272,8 +290,10 @@ def followed(d):
     lines = [f"time k in 0..{rng.randint(1, 2)}", "censoring C[k]", *(f"event {name}" for name in visit[3:])]
     lines += ["absorbing A[k]"] * ("A[k-1]" in rule)
     lines += [f"regime g: {rule}" + ", F[k] = 0" * ("F[k]" in visit and rng.random() < 0.5)]
+    asked = ["P(D[last](g) = 1)"] * 2 + ["P(D[last](g) = 1 | L[0] = 1)", "P(D[last](g) = 1 | D[0](g) = 0)"]
+    asked += ["E[D[last](A[..]=1) - D[last](A[..]=0)]"]
     ternary = ["L[k]"] * rng.randint(0, 1)
-    return FollowUp(*map(tuple, (visit, edges, arcs, (), ternary, lines)), "P(D[last](g) = 1)")
+    return FollowUp(*map(tuple, (visit, edges, arcs, (), ternary, lines)), rng.choice(asked))
 
 
 FAMILIES = {
@@ -284,9 +304,11 @@ FAMILIES = {
     "random": under("random"),
     "natural": under("natural"),
     "mixed": under("static", "dynamic", "random", "natural"),
+    "compound": compound,
     "treated": treated,
     "nested": nested,
     "crossed": crossed,
+    "stratum": stratum,
     "monotone": monotone,
     "missing": missing,
     "selected": selected,

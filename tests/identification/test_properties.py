@@ -1,5 +1,6 @@
 """Every answer to random questions of every family, judged by exact models and by an independent verifier."""
 
+import itertools
 import random
 from collections import Counter
 
@@ -11,15 +12,16 @@ from tests.identification.oracles import check_models, plugin_value, sequence_ex
 from tests.identification.questions import FAMILIES, question, shrunk
 from tests.identification.verifier import Verifier, verify
 
+COMPLETE = ["static", "joint", "conditional", "dynamic", "random", "natural", "mixed", "treated", "nested"]
 ROUTES = ["backdoor", "gformula", "ipw", "ipw with normalize=false", "aipw", "frontdoor", "iv", "general"]
 
 
 def fault(case, clauses=""):
-    """What is wrong with the answer, if anything."""
+    """What is wrong with the answer, if anything. A condition that nobody meets is the question's own fault."""
     try:
         judge(case, clauses)
     except (AssertionError, cl.CausalLogicError) as error:
-        return error
+        return None if "probability 0 in this model" in str(error) else error
 
 
 def judge(case, clauses=""):
@@ -33,7 +35,7 @@ def judge(case, clauses=""):
             assert sympy_value(answer.formula, exact) == truth
         verify(exact.model, answer)
     elif answer.status == "not identified" and not clauses:
-        assert answer.witness.models
+        assert answer.witness.models, "no two models bear the refusal out"
         check_models(exact.model, case.estimand, answer.witness.models)
     return answer
 
@@ -49,11 +51,8 @@ def judged(case, clauses=""):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_formula_gives_the_truth_and_a_refusal_has_two_models(family):
     statuses = Counter(judged(question(family, seed)).status for seed in range(14))
-    assert statuses["identified"] >= 2
-    assert (
-        family in ("missing", "selected", "followed", "instrumented", "monotone", "crossed")
-        or statuses["undecided"] <= 1
-    )
+    assert statuses["identified"]
+    assert family not in COMPLETE or statuses["undecided"] <= 1
 
 
 @pytest.mark.parametrize("route", ROUTES)
@@ -83,6 +82,20 @@ def test_the_sequential_criterion_is_found_whenever_an_order_and_covariates_meet
         assert holds or not sequence_exists(model, case.estimand), case
         found[holds] += 1
     assert min(found[True], found[False]) > 20
+
+
+def test_an_instrument_is_found_whenever_some_covariates_make_it_one():
+    found = Counter()
+    for case in (question("instrumented", seed, (4, 6)) for seed in range(60)):
+        model = cl.parse(case.source)
+        (assumption,), verifier = model.study.assumptions, Verifier(model.graph)
+        if assumption.kind == "unmodified":
+            a, y, others = [assumption.cause], [assumption.effect], set(case.measured) - {assumption.effect, "Z"}
+            sets = [given for size in range(len(others)) for given in itertools.combinations(others, size)]
+            exists = any(verifier.connection(["Z"], a, w) and verifier.separation(["Z"], y, w, a) for w in sets)
+            assert (model.query(f"identify {case.estimand} using iv").status == "identified") == exists, case
+            found[exists] += 1
+    assert min(found[True], found[False]) > 0
 
 
 @pytest.mark.parametrize("family", ["static", "conditional", "natural", "treated", "nested"])

@@ -25,14 +25,18 @@ class Verifier:
         self.dag.add_nodes_from(graph.nodes)
         self.dag.add_edges_from((("u", a, b), end) for a, b in graph.bidirected for end in (a, b))
         self.measured, self.selected = set(graph.nodes) - graph.latent, set(selected)
-        self.split = self.dag
+        self.split, self.fixed = self.dag, []
 
     def swig(self, rules):
         self.split = self._split(rules)
+        self.fixed = [rule["treatment"] for rule in rules if not rule["reads"] and not rule["reads_natural"]]
         return nx.is_directed_acyclic_graph(self.split)
 
     def exchangeability(self, left, right, given):
-        graph, assigned = without(self.split, self.split.out_edges(right)), [("set", name) for name in given]
+        graph, assigned = (
+            without(self.split, self.split.out_edges(right)),
+            [("set", name) for name in [*given, *self.fixed]],
+        )
         return self.measured >= set(given) and separated(
             graph, left, right, {*given, *filter(graph.has_node, assigned)}
         )

@@ -51,8 +51,8 @@ def named_levels(estimand: Expr) -> defaultdict[str, set[Level]]:
         named[rule.treatment].update(_results(rule.value))
     for node in _nodes(estimand):
         if isinstance(node, Op) and node.name in COMPARISONS:
-            for side, other, above in ((*node.args, (">", "<=")), (*reversed(node.args), ("<", ">="))):
-                if (name := _variable(side)) and isinstance(other, Const):
+            for place, above in enumerate([(">", "<="), ("<", ">=")]):
+                if (name := _variable(node.args[place])) and isinstance(other := node.args[1 - place], Const):
                     named[name].add(other.value)
                     if node.name in above and not isinstance(other.value, str):
                         named[name].add(other.value + 1)

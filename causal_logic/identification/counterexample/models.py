@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
 from causal_logic.errors import DataError, SourceError
 from causal_logic.exact.mechanisms import Mechanisms
-from causal_logic.formula.expressions import Expr
+from causal_logic.formula.expressions import Expr, Op, variables
+from causal_logic.graph.graph import Graph
 from causal_logic.identification.answer import Witness
 from causal_logic.identification.counterexample.levels import mentions, with_levels
 from causal_logic.identification.counterexample.lifting import lifted
@@ -17,7 +20,9 @@ from causal_logic.identification.counterexample.pruning import core
 from causal_logic.identification.counterexample.search import searched_pairs
 from causal_logic.identification.counterexample.task import Pair, Task
 from causal_logic.identification.identify import identify
+from causal_logic.question.estimands import Summary, summaries, unlabelled
 from causal_logic.question.study import Study
+from causal_logic.question.worlds import leaves
 
 Tables: TypeAlias = dict[str, dict[str, Any]]
 
@@ -34,15 +39,17 @@ def two_models(study: Study, estimand: Expr, witness: Witness) -> tuple[Tables, 
             found = _solve(leveled, bound, witness)
         except (SourceError, DataError):  # at these levels a rule or a condition has no meaning
             continue
-        if found:
-            first, second = (_tables(lifted(leveled, found[0], model)) for model in found[1])
-            return first, second
+        if found and _is_sound(leveled, bound, found):
+            return _tables(found[0]), _tables(found[1])
     return None
 
 
-def _solve(study: Study, estimand: Expr, witness: Witness) -> tuple[Task, Pair] | None:
-    def fails(study: Study) -> bool:
-        return identify(study, estimand).status == "not identified"
+def _solve(study: Study, estimand: Expr, witness: Witness) -> Pair | None:
+    strata = [stratum for stratum in _strata(estimand) if identify(study, stratum).status != "identified"]
+
+    def fails(smaller: Study) -> bool:
+        inhabited = all(identify(smaller, stratum).status != "identified" for stratum in strata)
+        return inhabited and identify(smaller, estimand).status == "not identified"
 
     if not fails(study):
         return None
@@ -52,7 +59,22 @@ def _solve(study: Study, estimand: Expr, witness: Witness) -> tuple[Task, Pair] 
     hedge = identify(task.study, estimand).witness or witness
     built = partial(parity_pairs, task, hedge.variables, hedge.inner)
     pair = next(filter(task.is_solved_by, itertools.chain(built(2), searched_pairs(task, built))), None)
-    return pair and (task, pair)
+    return pair and (lifted(study, task, pair[0]), lifted(study, task, pair[1]))
+
+
+def _strata(estimand: Expr) -> Iterator[Summary]:
+    """The chance of each condition on one variable in two worlds. Pruning must not leave it known to be 0."""
+    for summary in summaries(estimand):
+        condition = Op("and", summary.given)
+        if len(set(leaves(condition))) > len(variables(unlabelled(condition))):
+            yield Summary("P", condition)
+
+
+def _is_sound(study: Study, estimand: Expr, pair: Pair) -> bool:
+    """The test once more, on the very models that are returned. They have the same parents."""
+    edges = [(parent, name) for name, mechanism in pair[0].items() for parent in mechanism.parents]
+    hidden = [name for name in pair[0] if name not in study.graph or name in study.graph.latent]
+    return Task(replace(study, graph=Graph(edges, nodes=pair[0], latent=hidden)), estimand).is_solved_by(pair)
 
 
 def _tables(model: Mechanisms) -> Tables:

@@ -80,9 +80,8 @@ class _Family:
         mechanism = self.blank[name]
         if (side, name) not in self.places:
             return mechanism
-        weights = np.exp(odds[..., self.places[side, name]].clip(-30, 30)).reshape(
-            *odds.shape[:-1], *mechanism.table.shape
-        )
+        own = odds[..., self.places[side, name]].reshape(*odds.shape[:-1], *mechanism.table.shape)
+        weights = np.exp(own.clip(-30, 30))
         table = (1 - FLOOR) * weights / weights.sum(-1, keepdims=True) + FLOOR / len(mechanism.levels)
         return settle(self.task.study, name, replace(mechanism, table=table))
 

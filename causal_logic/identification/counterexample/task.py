@@ -10,6 +10,7 @@ import networkx as nx
 import numpy as np
 
 from causal_logic import limits
+from causal_logic.errors import DataError
 from causal_logic.exact.mechanisms import Mechanism, Mechanisms, settle
 from causal_logic.exact.worlds import BATCH, sum_product, true_value
 from causal_logic.formula.arrays import Array
@@ -65,7 +66,10 @@ class Task:
 
     def is_solved_by(self, pair: Pair) -> bool:
         """Whether the values differ clearly, and the laws are equal and as positive as the declarations allow."""
-        if not CLEAR < abs(self.value(pair[0]) - self.value(pair[1])).item() < np.inf:
+        try:
+            if not CLEAR < abs(self.value(pair[0]) - self.value(pair[1])).item() < np.inf:
+                return False
+        except DataError:  # nobody meets the condition
             return False
         blank = self.blank(2)
         for district in self.districts:
