@@ -31,6 +31,7 @@ OPTIONS = {
     ),
     "strata": one_of("checked", "bridged"),
     "ends": one_of("declared", "independent"),
+    "lags": whole(None),
     "folds": whole(5, 1),
     "modifiers": VARIABLES,
 }
@@ -64,6 +65,7 @@ def prepared(query: Query, context: Context, method: str) -> tuple[Scope, Plan]:
         stabilize=given["stabilize"] == "true",
         truncate=given["truncate"] and min(given["truncate"], 1 - given["truncate"]),
         bridge=given["strata"] == "bridged",
+        lags=given["lags"],
         independent_ends=given["ends"] == "independent",
         draws=(simulates and given["draws"]) or Choices.draws,
         modifiers=given["modifiers"],

@@ -127,7 +127,12 @@ class Course:
         """The history, less the timed variables that by the graph tell nothing more about `names`."""
         if self.study.timeline is None or self.scope.choices.saturated:
             return history
-        kept = self._untimed.union(depends_on(self.study, names, history))
+        needed, lags = depends_on(self.study, names, history), self.scope.choices.lags
+        if lags is not None:
+            times = {name: time for name in history if (time := split_time(name)[1]) is not None}
+            first = max(times.values(), default=0) - lags
+            needed = [name for name in needed if times.get(name, first) >= first]
+        kept = self._untimed.union(needed)
         return tuple(name for name in history if name in kept)
 
     @cached_property

@@ -115,6 +115,16 @@ def test_an_earlier_natural_value_needs_simulation():
     assert (by_default.method, by_default.estimate) == ("plugin", pytest.approx(truth))
 
 
+def test_a_default_model_reads_what_the_graph_and_the_lags_allow():
+    def terms(source, query):
+        return {model.name: set(model.coefficients) for model in world(source).query(query).diagnostics.models}
+
+    query = "estimate E[Y(follow)]"
+    whole, short = terms(FEEDBACK, query), terms(FEEDBACK, f"{query} with lags=1")
+    assert whole["the model of A[2]"] == {"intercept", "A[1]", "L[2]"}
+    assert whole["the model of Y"] - short["the model of Y"] == {"L[0]", "A[0]"}
+
+
 def test_a_curve_over_time_is_exact_at_each_time():
     model = world(SURVIVAL)
     result = model.query("estimate P(D[k](follow) = 1) with models=saturated")
