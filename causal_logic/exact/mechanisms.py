@@ -82,7 +82,7 @@ def settled_rows(study: Study, name: str, mechanism: Mechanism) -> tuple[Mask, I
 def settle(study: Study, name: str, mechanism: Mechanism) -> Mechanism:
     """Once 1, an absorbing variable stays 1. After an event it stays as it was, and any other takes its first level."""
     settled, code = settled_rows(study, name, mechanism)
-    certain = np.eye(len(mechanism.levels))[code]
+    certain = code[..., None] == np.arange(len(mechanism.levels))
     return replace(mechanism, table=np.where(settled[..., None], certain, mechanism.table))
 
 

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import networkx as nx
 import numpy as np
 
+from causal_logic import limits
 from causal_logic.errors import SourceError, suggest
 from causal_logic.exact.mechanisms import Mechanism, Mechanisms, declared_levels, random_table, settle
 from causal_logic.exact.worlds import check_cells
@@ -26,9 +27,11 @@ HIDDEN_LEVELS = 3
 
 def build(study: Study, seed: int, levels: int | Mapping[str, int], given: Mapping[str, Given]) -> Mechanisms:
     """A mechanism for each variable and hidden cause, in causal order."""
+    require(seed >= 0, "the seed must not be negative")
+    require(len(study.graph.nodes) > len(study.graph.latent), "the graph has no measured variable")
     dag = _explicit_graph(study, given)
     for name in levels if isinstance(levels, Mapping) else ():
-        _require(name in dag, f"levels: there is no variable {name}", suggest(name, dag))
+        require(name in dag, f"levels: there is no variable {name}", suggest(name, dag))
     rising, linear = _on_paths(study, dag, ["monotone"]), _on_paths(study, dag, ["constant", "unmodified"])
     random = np.random.default_rng(seed)
     built: dict[str, Mechanism] = {}
@@ -56,20 +59,22 @@ def _explicit_graph(study: Study, given: Mapping[str, Given]) -> Any:
     graph, dag = study.graph, study.graph.to_networkx()
     tabled = {name: entry for name, entry in given.items() if isinstance(entry, Mapping)}
     dag.remove_edges_from([edge for edge in dag.edges if edge[1] in tabled])
+    for name, entry in given.items():
+        complete = callable(entry) or {"parents", "table"} <= tabled.get(name, {}).keys()
+        require(complete, f'the entry for {name} must be a function, or have "parents" and "table"')
     for name, entry in tabled.items():
-        _require({"parents", "table"} <= entry.keys(), f'the entry for {name} needs "parents" and "table"')
         dag.add_edges_from((parent, name) for parent in entry["parents"])
     for name in given:
-        _require(name in dag, f"a table is given for {name}, which is no variable", suggest(name, dag))
+        require(name in dag, f"a table is given for {name}, which is no variable", suggest(name, dag))
     confounded, edges = set(map(frozenset, graph.bidirected)), set(graph.edges)
     for name in dag:
         if name in graph.nodes:
             for child in dag.succ[name]:
-                _require((name, child) in edges, f"the table of {child} reads {name}, but the graph has no such arrow")
+                require((name, child) in edges, f"the table of {child} reads {name}, but the graph has no such arrow")
         else:
             for pair in itertools.combinations(dag.succ[name], 2):
-                _require(frozenset(pair) in confounded, f"{name} needs the edge {' <-> '.join(pair)} in the graph")
-    _require(nx.is_directed_acyclic_graph(dag), "the hidden causes of the given tables make a cycle")
+                require(frozenset(pair) in confounded, f"{name} needs the edge {' <-> '.join(pair)} in the graph")
+    require(nx.is_directed_acyclic_graph(dag), "the hidden causes of the given tables make a cycle")
     return dag
 
 
@@ -77,7 +82,8 @@ def _default_levels(study: Study, name: str, levels: int | Mapping[str, int]) ->
     hidden = name in study.graph.latent or name not in study.graph.nodes
     usual = HIDDEN_LEVELS if hidden else 2 if isinstance(levels, Mapping) else levels
     count = levels.get(name, usual) if isinstance(levels, Mapping) else usual
-    _require(count >= 1, f"{name} needs at least one level")
+    require(count >= 1, f"{name} needs at least one level")
+    limits.require_within(limits.LEVELS, count, f"levels for {name}")
     if (domain := study.domains.get(name)) and domain.bounds:
         return tuple(np.linspace(*domain.bounds, count).tolist())
     return tuple(range(count))
@@ -93,20 +99,27 @@ def _given(
     study: Study, name: str, parents: dict[str, tuple[Level, ...]], declared: tuple[Level, ...] | None, entry: Given
 ) -> Mechanism:
     if isinstance(entry, Mapping):
-        table = np.array(entry["table"], dtype=float, ndmin=1)
+        table = _array(name, entry["table"])
         declared = declared or tuple(entry.get("levels", ()))
     else:
         sizes = _shape(parents, [0])[:-1]
         rows = [entry(dict(zip(parents, values, strict=True))) for values in itertools.product(*parents.values())]
-        chances = np.array(rows, dtype=float)
+        chances = _array(name, rows)
         table = (np.stack([1 - chances, chances], axis=-1) if chances.ndim == 1 else chances).reshape(*sizes, -1)
     own = declared or tuple(range(table.shape[-1]))
     shape = _shape(parents, own)
-    _require(table.shape == shape, f"the table of {name} has the shape {table.shape}, where its levels need {shape}")
-    _require(table.min() >= 0 and np.allclose(table.sum(-1), 1), f"a row of the table of {name} is no distribution")
+    require(table.shape == shape, f"the table of {name} has the shape {table.shape}, where its levels need {shape}")
+    require(table.min() >= 0 and np.allclose(table.sum(-1), 1), f"a row of the table of {name} is no distribution")
     settled = settle(study, name, Mechanism(tuple(parents), own, table))
-    _require(callable(entry) or np.allclose(settled.table, table), f"the table of {name} breaks `absorbing` or `event`")
+    require(callable(entry) or np.allclose(settled.table, table), f"the table of {name} breaks `absorbing` or `event`")
     return settled
+
+
+def _array(name: str, rows: object) -> Array:
+    try:
+        return np.array(rows, dtype=float, ndmin=1)
+    except (TypeError, ValueError):
+        raise SourceError(f"the table of {name} must hold numbers, in rows of one length") from None
 
 
 def _on_paths(study: Study, dag: Any, kinds: Sequence[str]) -> dict[str, set[str]]:
@@ -142,12 +155,12 @@ def _linear(
     starts = as_numbers(from_levels(own, name))
     values = starts if declared else np.unique(np.add.outer(shift, starts))
     starts = np.array([start for start in starts if np.isin(start + shift, values).all()])
-    _require(len(starts) > 1, f"{name} has too few levels for an effect that is the same for everyone")
+    require(len(starts) > 1, f"{name} has too few levels for an effect that is the same for everyone")
     chances = random_table(_shape({p: (0,) if p in causes else parents[p] for p in parents}, list(starts)), random)
     table = (chances[..., None] * ((shift[..., None] + starts)[..., None] == values)).sum(-2)
     return Mechanism(tuple(parents), tuple(int(v) if v.is_integer() else v for v in values.tolist()), table)
 
 
-def _require(holds: object, message: str, hint: str = "") -> None:
+def require(holds: object, message: str, hint: str = "") -> None:
     if not holds:
         raise SourceError(message, hint=hint)

@@ -19,11 +19,12 @@ from causal_logic.exact.mechanisms import Mechanisms
 from causal_logic.exact.worlds import check_cells, joint_law, true_value
 from causal_logic.formula.arrays import Array
 from causal_logic.formula.expressions import Const, Expr, Level
+from causal_logic.formula.names import split_time
 from causal_logic.graph.graph import Graph
 from causal_logic.question.estimands import bind, symbols
 from causal_logic.question.study import DataSource
 from causal_logic.testing import data
-from causal_logic.testing.mechanisms import Given, build
+from causal_logic.testing.mechanisms import Given, build, require
 
 POPULATION = 10**15  # so many units that rounding the counts changes nothing, and few enough for a float to count
 
@@ -47,11 +48,15 @@ class ExactModel:
     def truth(self, estimand: str | Expr, /, **values: Level) -> float:
         """The value in the whole population, with nobody lost. `values` gives the symbolic levels and the time."""
         subject = self._resolve(estimand, values) if isinstance(estimand, str) else estimand
-        levels: dict[Expr, Expr] = {s: Const(values[s.name]) for s in symbols(subject) if s.name in values}
+        levels: dict[Expr, Expr] = {}
+        for symbol in symbols(subject):  # a level for `a` serves the whole sequence a[0], a[1], ...
+            if (level := values.get(symbol.name, values.get(split_time(symbol.name)[0]))) is not None:
+                levels[symbol] = Const(level)
         return float(true_value(self.model.study, self.mechanisms, bind(subject, levels))[0])
 
     def joint(self, *names: str) -> Array:
         """The law of these variables, hidden or not, in the whole population, with an axis for each."""
+        require(len(set(names)) == len(names), f"a variable is named twice in {', '.join(names)}")
         return np.asarray(joint_law(self.mechanisms, names)[0])
 
     def law(self) -> Array:
@@ -67,12 +72,12 @@ class ExactModel:
         """The law of the data as a wide table. Its counts are in the `data` line's column, or else in `count`."""
         codes, chances = self._rows
         count = self.model.study.source.count or "count"
-        if count in codes:
-            raise SourceError(f"a variable is called {count}: name another column for the counts, as in `data count n`")
+        require(count not in codes, f"a variable is called {count}", "name the column of counts, as in: data count n")
         return data.wide(self.mechanisms, codes) | {count: np.rint(chances * POPULATION).clip(1).astype(np.int64)}
 
     def sample(self, size: int, seed: int = 0, *, long: bool = False) -> data.Columns:
         """The data of `size` units, with one row for each unit, or with `long` for each unit and time."""
+        require(min(size, seed) >= 0, "neither the size nor the seed may be negative")
         study = self.model.study
         codes = data.sampled_rows(study, self.mechanisms, size, np.random.default_rng(seed))
         return data.long(study, self.mechanisms, codes) if long else data.wide(self.mechanisms, codes)

@@ -11,6 +11,7 @@ from causal_logic.formula.expressions import Const, Draw, Expr, Natural, Op, Var
 from causal_logic.graph.graph import Edge, Graph
 from causal_logic.question.regimes import Regime, Rule
 from causal_logic.testing.graphs import cg_text, node_names
+from causal_logic.testing.mechanisms import require
 
 if not TYPE_CHECKING:
     require_extra("hypothesis", "testing")
@@ -32,6 +33,7 @@ def dags(min_size: int = 1, max_size: int = 7) -> st.SearchStrategy[Graph]:
 @st.composite
 def graphs(draw: st.DrawFn, min_size: int = 1, max_size: int = 7, *, bidirected: bool = True, latent: int = 0) -> Graph:
     """Graphs with hidden causes: bidirected edges, and up to `latent` latent variables beside the measured ones."""
+    require(0 <= min_size <= max_size and latent >= 0, "the sizes must not be negative, nor min_size above max_size")
     names = node_names(max_size + latent)
     present = [name for name in names if draw(st.integers(0, 3))]
     kept = {*present, *[name for name in names if name not in present][: max(0, min_size - len(present))]}
@@ -52,6 +54,7 @@ def graphs(draw: st.DrawFn, min_size: int = 1, max_size: int = 7, *, bidirected:
 @st.composite
 def disjoint_sets(draw: st.DrawFn, graph: Graph, *min_sizes: int) -> tuple[frozenset[str], ...]:
     """Disjoint sets of measured variables, one for each least size: `1, 1, 0` gives X, Y and a Z that may be empty."""
+    require(min_sizes, "give the least size of each set, as in disjoint_sets(graph, 1, 1, 0)")
     left = set(graph.nodes) - graph.latent
     assume(len(left) >= sum(min_sizes))
     sets = [{_take(left, draw(_TICKETS)) for _ in range(size)} for size in min_sizes]
@@ -70,9 +73,11 @@ def regimes(
     A rule reads measured variables that come before its treatment in `graph.order`. With none, a dynamic one is static.
     """
     measured = [name for name in graph.order if name not in graph.latent]
-    chosen = set(treatments or draw(_subsets(measured, 1, 3)))
+    chosen = graph.bits.names_of(graph.bits.mask(treatments or draw(_subsets(measured, 1, 3))))
+    require(graph.latent.isdisjoint(chosen), "a latent variable cannot be a treatment")
+    require(kinds and set(kinds) <= set(KINDS), f"the kinds of rule are {', '.join(KINDS)}")
     rules = []
-    for name in sorted(chosen, key=measured.index):
+    for name in chosen:
         past = measured[: measured.index(name)]
         naturals = [name, *(earlier for earlier in past if earlier in chosen)]
         rules.append(Rule(name, draw(_values(draw(st.sampled_from(kinds)), past, naturals))))

@@ -132,7 +132,7 @@ def test_follow_up_ends_at_an_event_or_at_censoring():
     assert np.array_equal(np.isnan(table["L[3]"]), (table["C[2]"] == 1) | (table["D[2]"] == 1))
     risks = [exact.truth("P(D[k](when_low) = 1)", k=k) for k in range(6)]
     assert 0 < risks[0] < risks[1] < risks[5] < 1
-    assert exact.truth("E[D[5](A[..]=1)]") == exact.truth("E[D[5](A[..]=1, C[..]=0)]")
+    assert exact.truth("E[D[5](A[..]=a)]", a=1) == exact.truth("E[D[5](A[..]=1, C[..]=0)]")
     rows, units = exact.sample(20_000, long=True), exact.sample(20_000)
     assert list(rows) == ["id", "k", *dict.fromkeys(name[0] for name in exact.observed)]
     assert np.array_equal(rows["L"][rows["k"] == 3], units["L[3]"][~np.isnan(units["L[3]"])])
@@ -151,6 +151,8 @@ def test_a_long_chain_needs_no_recursion():
     ("tables", "words"),
     [
         ({"y": lambda v: 0.5}, "did you mean Y"),
+        ({"A": [0.5, 0.5]}, "must be a function"),
+        ({"Y": {"parents": ["A"], "table": [[1, 0], [1]]}}, "rows of one length"),
         ({"A": {"parents": [], "table": [0.5, 0.6]}}, "no distribution"),
         ({"Y": {"parents": ["A"], "table": [0.5, 0.5]}}, "shape"),
         ({"A": {"parents": ["Y"], "table": np.eye(2)}}, "no such arrow"),
