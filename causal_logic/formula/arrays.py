@@ -48,6 +48,9 @@ def evaluate(expression: Expr, lookup: Lookup) -> Value:
     """The value of an expression. `lookup` gives that of each node which is neither a `Const` nor an `Op`."""
     if isinstance(expression, Const):
         return constant(expression.value)
+    if isinstance(expression, Op) and expression.name in _CHAINS and len(expression.args) > 2:
+        values = (evaluate(part, lookup) for part in expression.args)  # one at a time, as there may be thousands
+        return reduce(lambda left, right: operate(expression.name, [left, right]), values)
     if isinstance(expression, Op):
         return operate(expression.name, [evaluate(part, lookup) for part in expression.args])
     return lookup(expression)
@@ -110,7 +113,8 @@ def level_at(value: Value, position: int) -> Level | None:
 def as_numbers(value: Value) -> Array:
     if isinstance(value, Text):
         holder = f"{value.name} holds" if value.name else "there is"
-        raise DataError(f"a number is needed, but {holder} text: {listed(value.levels)}")
+        hint = ". `binary` reads yes and no as 1 and 0" * ({x.lower() for x in value.levels} == {"yes", "no"})
+        raise DataError(f"a number is needed, but {holder} text: {listed(value.levels)}{hint}")
     return value
 
 
@@ -205,6 +209,7 @@ def _all(*args: Array) -> Array:
     return np.where(false, 0.0, reduce(np.multiply, map(_truth, args), np.ones(())))
 
 
+_CHAINS = ("+", "*", "min", "max", "and", "or")
 _FUNCTIONS: dict[str, Callable[..., Array]] = {
     "+": lambda *args: reduce(np.add, args) if args else np.zeros(()),
     "*": lambda *args: reduce(np.multiply, args) if args else np.ones(()),

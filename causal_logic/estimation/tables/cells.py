@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
+from collections.abc import Iterable, Mapping, Sequence
+from string import ascii_lowercase
 
 import numpy as np
 
 from causal_logic.errors import DataError
+from causal_logic.estimation.tables.dates import LIKE_A_DATE, iso_days, readings
 from causal_logic.estimation.tables.sheets import EXACT, Sheet, Spelling, text_cells
-from causal_logic.formula.arrays import Array, Text, Value, as_numbers, floats, pick
+from causal_logic.formula.arrays import Array, Text, Value, pick
 from causal_logic.formula.names import spell, spell_level
 from causal_logic.question.study import Domain
 
-GAPS = ("", ".", "na", "n/a", "#n/a", "<na>", "nan", "null")
+GAPS = {"", ".", "?", "na", "n/a", "n.a.", "<na>", "nan", "null", "\\n", *("." + letter for letter in ascii_lowercase)}
+GAPS |= {"#n/a", "#nv", "#null!", "#div/0!", "#value!", "#ref!", "#num!", "#name?"}  # of spreadsheets
 _TRUTH = {"true": 1.0, "false": 0.0}
+_NO = dict.fromkeys(["no", "n", "f", "unchecked", "nein", "falsch", "non", "faux", "falso"], 0.0)
+_YES = dict.fromkeys(["yes", "y", "t", "checked", "ja", "wahr", "oui", "vrai", "sí", "si", "verdadero", "vero"], 1.0)
 _WHOLE = {".": r"[1-9]\d{0,2}(?:[,'’\s]\d{3})+|\d+", ",": r"[1-9]\d{0,2}(?:[.'’\s]\d{3})+|\d+"}  # by decimal mark
 _NUMBER = {
     mark: re.compile(rf"[-+]?(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?")
@@ -24,11 +28,6 @@ _NUMBER = {
 }
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 _DRESSED = re.compile(r"[-+(<>$€£¥ ]*\d[\d.,' ]*(?:[%$€£¥)]|[^\W\d]{1,5})?|[-+]?inf", re.I)
-_OTHER_DATE = re.compile(r"(?:\d+([-./])\w+\1\d+|\d\d? \w+ \d{4}|\w+ \d\d?, \d{4})(?:[ T]\d.*)?")
-_ISO_DATE = re.compile(r"\d{4}([-/])\d\d\1\d\d")
-_DURATION = re.compile(r"(?:(-?\d+) days?,? \+?)?(\d\d?):(\d\d):(\d\d(?:\.\d+)?)")
-_TOTAL = re.compile(r"(?:grand |sub)?(?:totals?|totale|sum|summe|gesamt|all|overall)\W*", re.I)
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def read_column(sheet: Sheet, position: int, domain: Domain) -> Value:
@@ -37,18 +36,28 @@ def read_column(sheet: Sheet, position: int, domain: Domain) -> Value:
     declared = [level for level in domain.levels or () if isinstance(level, str)]
     if declared := declared or list(sheet.text_levels.get(header, ())):
         text = _without_gaps(as_text(cells), declared)
+        text = _labelled(text, sheet.value_labels.get(position, {}), declared)
         levels = tuple(sorted({*text.levels, *declared}))
         return Text(text.recoded(levels), levels, header)
     if not isinstance(cells, Text):
         return cells
     text = _without_gaps(cells)
     values = _numbers(text, sheet, header)
+    if domain.levels == (0, 1):
+        values = np.array([(_NO | _YES).get(x.lower(), value) for x, value in zip(text.levels, values, strict=True)])
+    elif np.isnan(values).any() and not domain.categorical and (days := set(readings(text.levels))):
+        if len(days) > 1:
+            raise DataError(
+                f"{header} is ambiguous: in {text.levels[0]}, in {_row_of(text, 0, sheet)}, either the "
+                "day or the month could come first. Write dates as 2021-01-31"
+            )
+        values = np.array(days.pop())
     unread = np.isnan(values)
     if not unread.any() and not (domain.categorical and not domain.levels and (np.abs(values) >= EXACT).any()):
         return pick(values, text.codes)
     if domain.levels or domain.bounds or not (domain.categorical or _words(text.levels, values)):
         code = int(unread.argmax())
-        wanted = "a date as 2021-01-31" if _OTHER_DATE.fullmatch(text.levels[code]) else "a plain number"
+        wanted = "a date as 2021-01-31" if LIKE_A_DATE.fullmatch(text.levels[code]) else "a plain number"
         raise DataError(
             f"{header} should hold numbers, but {_row_of(text, code, sheet)} has {spell_level(text.levels[code])}. "
             f"Write {wanted}, or NA for a gap; for categories, declare `categorical {spell(header)}`"
@@ -83,26 +92,10 @@ def spelling_of(cells: Iterable[str], separator: str) -> Spelling:
     return Spelling(".", ".," if separator == ";" else ",")
 
 
-def refuse_total_row(sheet: Sheet) -> None:
-    """A row of sums is not a unit. It is known by its label, in one of the first columns, and by one of its sums."""
-    columns = range(len(sheet.headers))
-    for labels in map(sheet.cells, columns[:2]):
-        for code, level in enumerate(labels.levels) if isinstance(labels, Text) else ():
-            rows = np.flatnonzero(floats(labels) == code).tolist() if _TOTAL.fullmatch(level) else []
-            if len(rows) == 1 and any(_sums_the_rest(sheet, position, rows[0]) for position in columns):
-                raise DataError(f"{sheet.row_name(rows[0])}, {spell_level(level)}, is a row of sums: remove it")
-
-
-def _sums_the_rest(sheet: Sheet, position: int, row: int) -> bool:
-    try:
-        values = as_numbers(read_column(sheet, position, Domain()))
-    except DataError:
-        return False
-    return bool(abs(values[row]) > 1 and np.isclose(np.nansum(values), 2 * values[row], rtol=1e-3))
-
-
-def is_date(cell: str) -> bool:
-    return bool(_ISO_DATE.match(cell))
+def _labelled(text: Text, labels: Mapping[float, str], declared: Sequence[str]) -> Text:
+    """Each number's label, where that is a declared level."""
+    names = {spell_level(number): label for number, label in labels.items() if label in declared}
+    return text_cells(text.codes, [names.get(level, level) for level in text.levels]) if names else text
 
 
 def _without_gaps(text: Text, declared: Sequence[str] = ()) -> Text:
@@ -131,24 +124,14 @@ def _numbers(text: Text, sheet: Sheet, header: str) -> Array:
 
 
 def _number(cell: str, decimal: str) -> float:
-    """A date counts days from 1970, and a duration days."""
     if _NUMBER[decimal].fullmatch(cell):
         return float(re.sub(rf"[^-+\deE{decimal}]", "", cell).replace(",", "."))
-    if is_date(cell):
-        try:
-            moment = datetime.fromisoformat(cell.replace("/", "-"))
-        except ValueError:
-            return np.nan
-        return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH).total_seconds() / 86_400
-    if duration := _DURATION.fullmatch(cell):
-        days, hours, minutes, seconds = map(float, duration.groups("0"))
-        return days + (hours + (minutes + seconds / 60) / 60) / 24
-    return _TRUTH.get(cell.lower(), np.nan)
+    return _TRUTH.get(cell.lower(), iso_days(cell))
 
 
 def _words(levels: Sequence[str], values: Array) -> bool:
     """Whether no level is a number, and they are not all numbers with a unit or dates."""
-    return bool(np.isnan(values).all()) and not all(_DRESSED.fullmatch(x) or _OTHER_DATE.fullmatch(x) for x in levels)
+    return bool(np.isnan(values).all()) and not all(_DRESSED.fullmatch(x) or LIKE_A_DATE.fullmatch(x) for x in levels)
 
 
 def _refuse_near_twins(text: Text, header: str) -> None:

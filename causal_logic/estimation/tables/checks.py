@@ -14,7 +14,8 @@ def check_values(layout: Layout, name: str, value: Value, applies: Mask | None) 
     study, values = layout.study, floats(value)
     if not np.isfinite(values).all():
         gaps = np.isnan(values) if applies is None else np.isnan(values) & applies
-        layout.refuse(gaps, f"{name} is missing", _gap_advice(name, name in study.derived))
+        level = ". If text such as NA is a level, list it under `levels`" * isinstance(value, Text)
+        layout.refuse(gaps, f"{name} is missing", _gap_advice(name, name in study.derived) + level)
         layout.refuse(np.isinf(values), f"{name} is infinite")
     levels, bounds = (domain := study.domains.get(name, OPEN)).levels, domain.bounds
     if levels:

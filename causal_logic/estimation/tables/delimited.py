@@ -3,66 +3,62 @@
 from __future__ import annotations
 
 import csv
-import tempfile
-import threading
+import io
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
+from causal_logic import limits
 from causal_logic.errors import DataError
-from causal_logic.estimation.tables import sql
+from causal_logic.estimation.tables.arrow import ArrowColumn, arrow_mask, arrow_numbers, arrow_text, reading
 from causal_logic.estimation.tables.cells import GAPS, spelling_of
-from causal_logic.estimation.tables.headers import header_row, loose
-from causal_logic.estimation.tables.sheets import Sheet, Spelling
-from causal_logic.formula.arrays import Value
+from causal_logic.estimation.tables.headers import TOP_ROWS, header_row, loose
+from causal_logic.estimation.tables.sheets import EXACT, Sheet, Spelling
+from causal_logic.formula.arrays import Array, Value
 from causal_logic.formula.names import split_time
 from causal_logic.question.study import Study
-from causal_logic.sources import decoded
+from causal_logic.sources import decoded, plain_lines
 
 SEPARATORS = ",;\t|"
-TOP_ROWS = 100  # the header is among these
 SAMPLE_ROWS, SAMPLE_CHARACTERS = 1_000, 4_000_000
-_DIALECT = """quote='"', escape='"', header=false, auto_detect=false, hive_partitioning=false, null_padding=true"""
+_ROW_NAMES = ". If the first is a row name, give it a header"
 _LAST = "(the end of the rows)"
 
 
 def delimited_sheet(path: Path, study: Study) -> Sheet:
     text = _decoded(path, study.source.encoding)
-    lines = [line + "\n" for line in text[:SAMPLE_CHARACTERS].split("\n", TOP_ROWS + SAMPLE_ROWS)[:-1]]
-    try:
-        found = {separator: header_row(_split(lines[:TOP_ROWS], separator), study) for separator in SEPARATORS}
-        separator = max(SEPARATORS, key=lambda mark: (found[mark][0], "".join(lines[:TOP_ROWS]).count(mark)))
-        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        headers = tuple(map(str.strip, next(islice(rows, found[separator][1], None), [])))
-        body, sample = text[sum(map(len, lines[: rows.line_num])) :], list(rows)
-    except csv.Error as error:
-        raise DataError(f"cannot read {path.name} as a table: {error}") from None
+    lines = list(islice(io.StringIO(text[:SAMPLE_CHARACTERS]), TOP_ROWS + SAMPLE_ROWS))
+    found = {mark: header_row(list(_rows(lines[:TOP_ROWS], mark)), study) for mark in SEPARATORS}
+    separator = max(SEPARATORS, key=lambda mark: (found[mark][0], "".join(lines[:TOP_ROWS]).count(mark)))
+    below = iter(lines)
+    headers = tuple(map(str.strip, next(islice(_rows(below, separator), found[separator][1], None), [])))
     if not any(headers):
         raise DataError(f"{path.name} has no header row: is it empty?")
+    rest = list(below)
+    sample, top = list(_rows(rest, separator)), "".join(lines[: len(lines) - len(rest)])
+    if text.startswith(f'"1"{separator}', len(top)) and _one_cell_longer(sample[:10], headers):
+        headers = ("", *headers)  # R gives its row names no header
+    body = pa.py_buffer(f"{text}\n{separator * (len(headers) - 1)}{_LAST}".encode())[len(top.encode()) :]
     del text
-    width = max([len(headers), *map(len, sample)])
-    cursor, size = _stored(body, separator, width, path.name)
-    spelling = spelling_of(set(chain.from_iterable(sample)), separator)
-    verbatim, lock = _verbatim(study), threading.Lock()
+    with reading(path.name):
+        table = _table(body, separator, len(headers), path.name)
+    spelling, verbatim = spelling_of(set(chain.from_iterable(sample)), separator), _verbatim(study)
 
-    @cache
     def fetch(position: int) -> Value:
-        with lock, sql.reading(path.name):
-            if loose(headers[position]) in verbatim:
-                return sql.fetch_text(cursor, f"c{position}", "cells")
-            return _cells(cursor, f"c{position}", spelling)
+        numbers = None if loose(headers[position]) in verbatim else _plain_numbers(table[position], spelling)
+        return arrow_text(_unquoted(table[position])) if numbers is None else numbers
 
-    sheet = Sheet(path.name, headers, size, fetch, spelling)
-    surplus = ", ".join(f"c{position}" for position in range(len(headers), width + 1))
-    if (too_long := sql.fetch_numbers(cursor, f"trim(concat({surplus})) != ''", "cells")).any():
-        raise DataError(f"{sheet.row_name(int(too_long.argmax()))} has more cells than the header's {len(headers)}")
-    return sheet
+    return Sheet(path.name, headers, len(table), cache(fetch), spelling)
 
 
 def _decoded(path: Path, encoding: str | None) -> str:
-    """The text, with every line ending in a line feed, the last too."""
     content = path.read_bytes()
     try:
         text = content.decode(encoding) if encoding else (decoded(content) or [None])[0]
@@ -70,45 +66,91 @@ def _decoded(path: Path, encoding: str | None) -> str:
         raise DataError(f'cannot read {path.name} with encoding "{encoding}": {error}') from None
     if text is None:
         raise DataError(f'{path.name} is not text in a usual encoding: name its own with `encoding "..."`')
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n") + "\n"
+    return plain_lines(text)
 
 
-def _split(lines: list[str], separator: str) -> list[list[str]]:
-    return list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+def _rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    """They stop at a cell that is too long, as a wide row is under the wrong separator."""
+    with suppress(csv.Error):
+        yield from csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def _stored(body: str, separator: str, width: int, name: str) -> tuple[sql.Connection, int]:
-    """A cursor whose table `cells` has the rows as text in columns c0, c1, ... and one to spare; and how many rows.
-
-    DuckDB silently drops all that follows a quote which is never closed, so an added last row must come through.
-    """
-    cursor = sql.database().cursor()
-    columns = ", ".join(f"c{position}: 'VARCHAR'" for position in range(width + 1))
-    options = f"columns={{{columns}}}, delim={sql.literal(separator)}, parallel={chr(34) not in body}, {_DIALECT}"
-    with tempfile.TemporaryDirectory() as folder, sql.reading(name):
-        draft = Path(folder, "rows")
-        with draft.open("w", encoding="utf-8", newline="") as file:
-            file.writelines([body, separator * width, _LAST])
-        query = f"CREATE TEMP TABLE cells AS FROM read_csv({sql.file_literal(draft)}, {options})"
-        [(size,)] = cursor.execute(query).fetchall()
-        if cursor.execute(f"DELETE FROM cells WHERE c{width} = '{_LAST}'").fetchall() != [(1,)]:
-            raise DataError(f"a quotation mark near data row {max(size, 1)} of {name} is never closed")
-    return cursor, size - 1
+def _one_cell_longer(rows: list[list[str]], headers: tuple[str, ...]) -> bool:
+    return all(len(row) == len(headers) + 1 for row in rows) and any(row[-1] for row in rows)
 
 
-def _cells(cursor: sql.Connection, column: str, spelling: Spelling) -> Value:
-    """Numbers where every cell is plainly one or a gap; else the text, for `cells.read_column` to judge."""
-    barred = "_" + "." * (spelling.decimal == "," or "." in spelling.doubtful)
-    plain = " AND ".join(f"NOT contains({column}, '{mark}')" for mark in barred)
-    pointed = f"replace({column}, ',', '.')" if spelling.decimal == "," else column
-    number = f"coalesce(CASE WHEN {plain} THEN try_cast({pointed} AS DOUBLE) END, {_gap_or_infinity(column)})"
-    values = sql.fetch_numbers(cursor, number, "cells")
-    return sql.fetch_text(cursor, column, "cells") if np.isinf(values).any() else values
+def _table(body: pa.Buffer, separator: str, width: int, name: str) -> pa.Table:
+    """The rows as text. A quote that is never closed swallows the rest, so an added last row must come through."""
+    uneven: dict[int, str] = {}
+    table = _parsed(body, separator, width, uneven)
+    size = len(table) + len(uneven)
+    if size - 1 in uneven or table[-1][-1].as_py() != _LAST:
+        raise DataError(f"a quotation mark near data row {size} of {name} is never closed")
+    if not uneven:
+        return table[:-1]
+    limits.require_within(limits.TABLE_CELLS, len(uneven) * width, f"cells in the uneven rows of {name}")
+    evened = io.StringIO()
+    writer = csv.writer(evened, delimiter=separator)
+    for row, line in uneven.items():
+        if (cells := next(_rows([line], separator), None)) is None:
+            raise DataError(f"data row {row + 1} of {name} has a cell that is too long")
+        if "".join(cells[width:]).strip():
+            raise DataError(
+                f"data row {row + 1} of {name} has more cells than the header's {width}"
+                + _ROW_NAMES * (len(table) == 1)
+            )
+        writer.writerow((cells + [""] * width)[:width])
+    table = pa.concat_tables([table, _parsed(pa.py_buffer(evened.getvalue().encode()), separator, width, {})])
+    order = np.argsort(np.concatenate([np.delete(np.arange(size), list(uneven)), list(uneven)]), kind="stable")
+    return table.take(pa.Array.from_buffers(pa.int64(), size - 1, [None, pa.py_buffer(order)]))
 
 
-def _gap_or_infinity(column: str) -> str:
-    gaps = ", ".join(map(sql.literal, GAPS))
-    return f"CASE WHEN lower(trim({column})) NOT IN ({gaps}) THEN 'inf'::DOUBLE END"
+def _parsed(body: pa.Buffer, separator: str, width: int, uneven: dict[int, str]) -> pa.Table:
+    """The rows that have `width` cells. The text of the others is put in `uneven`, by position."""
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        uneven[row.number - 1] = row.text
+        return "skip"
+
+    names = list(map(str, range(width)))
+    return pyarrow.csv.read_csv(
+        body,
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=SAMPLE_CHARACTERS),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
+        ),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+    )
+
+
+def _plain_numbers(column: ArrowColumn, spelling: Spelling) -> Array | None:
+    """The numbers, if every cell is plainly one or a gap. Any other column is for `cells.read_column` to judge."""
+    if (spelling.decimal == "," or "." in spelling.doubtful) and pc.any(_matches(column, r"\d\.|\.\d")).as_py():
+        return None
+    pointed = pc.replace_substring(column, ",", ".") if spelling.decimal == "," else column
+    with suppress(pa.ArrowInvalid):
+        return _exact(arrow_numbers(pointed))
+    numeric = _matches(column, r"\d")
+    with suppress(pa.ArrowInvalid):
+        values = np.full(len(column), np.nan)
+        values[arrow_mask(numeric)] = arrow_numbers(pc.ascii_trim_whitespace(pointed.filter(numeric)))
+        if all(entry.strip().lower() in GAPS for entry in column.filter(pc.invert(numeric)).unique().to_pylist()):
+            return _exact(values)
+    return None
+
+
+def _exact(values: Array) -> Array | None:
+    return None if (np.abs(values) >= EXACT).any() else values
+
+
+def _matches(column: ArrowColumn, pattern: str) -> ArrowColumn:
+    return pc.match_substring_regex(column, pattern)
+
+
+def _unquoted(column: ArrowColumn) -> ArrowColumn:
+    """Arrow leaves the quotation marks of a cell that has spaces before it."""
+    padded = pc.any(pc.starts_with(column, " ")).as_py()
+    return pc.replace_substring_regex(column, r'^ +"(.*)" *$', r"\1") if padded else column
 
 
 def _verbatim(study: Study) -> set[str]:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from causal_logic.errors import DataError
-from causal_logic.estimation.tables.sheets import EXACT, Sheet, text_cells
+from causal_logic.estimation.tables.sheets import EXACT, Sheet, listed_cells, text_cells
 from causal_logic.formula.arrays import Value, floats
 
 
@@ -20,23 +20,27 @@ def frame_sheet(frame: Any, name: str = "the data frame") -> Sheet:
         return _dict_sheet(frame, name)
     if isinstance(frame, getattr(sys.modules.get("pandas"), "DataFrame", ())):
         return _pandas_sheet(frame, name)
-    import narwhals
+    if not hasattr(frame, "__arrow_c_stream__") and not hasattr(frame, "collect_schema"):
+        raise DataError(f"data must be a path, a data frame or a dict of columns, not {type(frame).__name__}")
+    return _arrow_sheet(frame, name)
+
+
+def _arrow_sheet(frame: Any, name: str) -> Sheet:
+    import pyarrow
+
+    from causal_logic.estimation.tables.arrow import arrow_cells, reading
 
     try:
-        wrapped = narwhals.from_native(frame, pass_through=True)
-    except narwhals.exceptions.DuplicateError as error:
-        raise DataError(f"{name} has more than one column of a name: {' '.join(str(error).split())}") from None
-    if isinstance(wrapped, narwhals.LazyFrame):
-        wrapped = wrapped.collect()
-    if not isinstance(wrapped, narwhals.DataFrame):
-        raise DataError(f"data must be a path, a data frame or a dict of columns, not {type(frame).__name__}")
-    headers = tuple(wrapped.columns)
-    return Sheet(name, headers, len(wrapped), cache(lambda position: _series_cells(wrapped[headers[position]])))
+        table = pyarrow.table(frame.collect() if hasattr(frame, "collect") else frame)
+    except Exception as error:  # a lazy frame runs its owner's code
+        raise DataError(f"cannot read {name}: {error}") from error
+    fetch = reading(name)(lambda position: arrow_cells(table[position]))
+    return Sheet(name, tuple(table.column_names), len(table), cache(fetch))
 
 
 def _dict_sheet(columns: Mapping[Any, Any], name: str) -> Sheet:
     try:
-        arrays = [np.asarray(column) for column in columns.values()]
+        arrays = [_unmasked(column) for column in columns.values()]
     except ValueError as error:
         raise DataError(f"the columns must be flat: {error}") from None
     if len({array.shape for array in arrays}) != 1 or arrays[0].ndim != 1:
@@ -45,8 +49,13 @@ def _dict_sheet(columns: Mapping[Any, Any], name: str) -> Sheet:
     return Sheet(name, tuple(map(str, columns)), len(arrays[0]), cache(lambda position: array_cells(arrays[position])))
 
 
+def _unmasked(column: Any) -> NDArray[Any]:
+    masked = hasattr(column, "mask") and isinstance(column, np.ndarray)
+    return np.array(column.tolist(), object) if masked else np.asarray(column)
+
+
 def _pandas_sheet(frame: Any, name: str) -> Sheet:
-    """pandas is read directly, as narwhals would cost more than a small estimate does. A named index is a column."""
+    """A named index is a column."""
     labels = frame.columns.tolist()
     indexes = [label for label in frame.index.names if label is not None and label not in labels]
     plain = frame.columns.is_unique
@@ -63,31 +72,12 @@ def _pandas_sheet(frame: Any, name: str) -> Sheet:
             cells = array_cells(series.to_numpy(float, na_value=np.nan))
             if values.dtype.kind == "f" or not (np.abs(floats(cells)) >= EXACT).any():
                 return cells
-        codes, entries = series.astype(str).where(series.notna()).factorize() if _nested(series) else series.factorize()
+        if series.dtype == object or str(series.dtype).startswith(("list", "struct")):  # these may not hash
+            return listed_cells(np.where(series.isna(), None, series.astype(object)))
+        codes, entries = series.factorize()
         return text_cells(codes, entries.tolist())
 
     return Sheet(name, tuple(map(str, labels + indexes)), len(frame), cache(fetch))
-
-
-def _nested(series: Any) -> bool:
-    """Whether the entries may be lists or other objects that cannot be told apart by hashing."""
-    return bool(series.dtype == object) or str(series.dtype).startswith(("list", "struct"))
-
-
-def _series_cells(series: Any) -> Value:
-    import narwhals
-
-    if series.null_count() == len(series):
-        return np.full(len(series), np.nan)
-    if series.dtype.is_numeric() and not (series.dtype.is_integer() and (series.abs().max() or 0) >= EXACT):
-        return array_cells(series.cast(narwhals.Float64).to_numpy())
-    if series.dtype.is_nested() or series.dtype.is_temporal():
-        return array_cells(np.fromiter(series.to_list(), object))
-    text = series.cast(narwhals.String).fill_null("")
-    entries = text.unique().to_list()
-    return text_cells(
-        text.replace_strict(entries, range(len(entries)), return_dtype=narwhals.Int64).to_numpy(), entries
-    )
 
 
 def array_cells(array: NDArray[Any]) -> Value:
@@ -97,6 +87,4 @@ def array_cells(array: NDArray[Any]) -> Value:
         cells = array.astype(float, copy=False).view()
         cells.flags.writeable = False
         return cells
-    position: dict[str, int] = {}
-    spelt = ("" if entry is None or str(entry) == "NaT" else str(entry) for entry in array)
-    return text_cells([position.setdefault(text, len(position)) for text in spelt], list(position))
+    return listed_cells(array)

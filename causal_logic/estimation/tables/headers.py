@@ -12,6 +12,8 @@ from causal_logic.formula.expressions import variables
 from causal_logic.formula.names import split_time
 from causal_logic.question.study import Study
 
+TOP_ROWS = 100  # the header is among these
+
 
 class Headers:
     """A name fits its own spelling, else one that differs in case or spacing. No column may serve two of `names`."""
@@ -76,7 +78,7 @@ def loose(name: str) -> str:
     return "".join(unicodedata.normalize("NFC", name).casefold().translate(_SPACING).split())
 
 
-_SPACING = str.maketrans("_[]\ufeff", "    ")
+_SPACING = str.maketrans("_.[]\ufeff", "     ")
 
 
 def names_read(study: Study) -> list[str]:

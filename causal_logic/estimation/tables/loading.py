@@ -23,7 +23,7 @@ from causal_logic.formula.arrays import floats
 from causal_logic.question.study import Study
 
 WHOLE_CELLS = 30_000_000  # a Parquet file with more cells than this in use is read in parts,
-PART_CELLS = 8_000_000  # each of at most this many
+PART_CELLS = 20_000_000  # each of at most this many
 
 
 def load_table(

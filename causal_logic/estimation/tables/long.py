@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from causal_logic.errors import DataError
-from causal_logic.estimation.tables.cells import is_date, read_column, read_labels
+from causal_logic.estimation.tables.cells import read_column, read_labels
+from causal_logic.estimation.tables.dates import LIKE_A_DATE
 from causal_logic.estimation.tables.layouts import OPEN, Layout, numbered
 from causal_logic.estimation.tables.sheets import Sheet
-from causal_logic.formula.arrays import Array, Mask, Text, Value, as_numbers, floats, level_at, rearranged
+from causal_logic.formula.arrays import Array, Mask, Text, Value, floats, level_at, listed, pick, rearranged
 from causal_logic.formula.names import split_time
 from causal_logic.question.study import Domain, Study
+
+_MONTH = re.compile(r"\d{4}[-/m](?:0?[1-9]|1[0-2])")
 
 
 class Schedule(NamedTuple):
@@ -103,9 +107,12 @@ class Long(Layout):
 
     def _read_clock(self) -> Array:
         """The time of each row. Dates that lie whole months apart count in months, which differ in length."""
-        cells = self._time_cells
-        clock = as_numbers(read_column(self.sheet, self.headers.find(self._time), OPEN))
-        if isinstance(cells, Text) and all(map(is_date, cells.levels)) and not np.isnan(clock).any():
+        clock = read_column(self.sheet, self.headers.find(self._time), OPEN)
+        if isinstance(clock, Text):
+            if not all(map(_MONTH.fullmatch, clock.levels)):
+                raise DataError(f"the times in {self._time} must be numbers or dates, not {listed(clock.levels, 4)}")
+            return pick(np.array([12.0 * int(month[:4]) + int(month[5:]) for month in clock.levels]), clock.codes)
+        if LIKE_A_DATE.fullmatch(str(level_at(self._time_cells, 0))) and not np.isnan(clock).any():
             moves = np.diff(np.unique(clock))
             if len(set(moves)) > 1 and all(np.abs(moves - np.round(moves / 30.44) * 30.44) < 3) and moves.min() >= 28:
                 return np.asarray(np.round((clock - clock.min()) / 30.44))

@@ -4,111 +4,113 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import unquote
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from causal_logic.errors import DataError
-from causal_logic.estimation.tables import sql
+from causal_logic.estimation.tables.arrow import arrow_cells, reading
 from causal_logic.estimation.tables.files import PARQUET
-from causal_logic.estimation.tables.sheets import EXACT, Sheet
+from causal_logic.estimation.tables.sheets import Sheet
 from causal_logic.formula.arrays import Value
 
-_NUMERIC = re.compile(r"BOOLEAN|FLOAT|DOUBLE|U?[A-Z]*INT(EGER)?|DECIMAL\(\d+, ?\d+\)")
+BATCH_ROWS = 2**20
 
 
-class Field(NamedTuple):
-    header: str
-    name: str  # in SQL
-    kind: str
+class File(NamedTuple):
+    path: Path
+    edges: tuple[int, ...]  # where its row groups begin and end, counted through all the files
+    keys: dict[str, str]  # the columns that its folders give
+
+    def column(self, header: str, start: int, stop: int, footer: pq.FileMetaData) -> Iterator[pa.RecordBatch]:
+        """Its share of the rows from `start` up to `stop`."""
+        start, stop = max(start, self.edges[0]), min(stop, self.edges[-1])
+        with pa.OSFile(str(self.path)) as stream:
+            file = pq.ParquetFile(stream, metadata=footer, buffer_size=2**20, pre_buffer=False)
+            if header not in file.schema_arrow.names:
+                key = self.keys.get(header, "").replace("__HIVE_DEFAULT_PARTITION__", "")
+                yield pa.record_batch([pa.repeat(key or None, stop - start)], [header])
+                return
+            groups = [at for at, (first, last) in enumerate(pairwise(self.edges)) if first < stop and last > start]
+            row = self.edges[groups[0]]
+            for batch in file.iter_batches(BATCH_ROWS, groups, [header], use_threads=False):
+                if row + len(batch) > start:
+                    yield batch.select([header])[max(start - row, 0) : stop - row]
+                if (row := row + len(batch)) >= stop:
+                    return
 
 
 @dataclass(frozen=True)
 class Rows:
     """The rows from `start` up to `stop`, counted through all the files."""
 
-    root: Path
-    files: tuple[Path, ...]
-    ends: tuple[int, ...]  # where each file stops
-    fields: tuple[Field, ...]
+    name: str
+    headers: tuple[str, ...]
+    files: tuple[File, ...]
     start: int
     stop: int
 
-    @property
-    def headers(self) -> tuple[str, ...]:
-        return tuple(field.header for field in self.fields)
-
     def between(self, start: int, stop: int) -> Rows:
-        return replace(self, start=start, stop=min(stop, self.ends[-1]))
+        files = tuple(file for file in self.files if max(file.edges[0], start) < min(file.edges[-1], stop))
+        return replace(self, files=files, start=start, stop=min(stop, self.stop))
 
     def cuts(self, most: int) -> list[int]:
-        """Where parts of at most `most` rows begin and end. They follow the files, and very many files share parts."""
-        cuts = [0]
-        for stop in (*self.ends[:: math.ceil(len(self.ends) / 32)], self.ends[-1]):
-            parts = math.ceil((stop - cuts[-1]) / most)
-            cuts += np.linspace(cuts[-1], stop, parts + 1)[1:].astype(int).tolist()
+        """Where parts of at most `most` rows begin and end: with files, or else with row groups, where that can be."""
+        closing = {file.edges[-1] for file in self.files[:: math.ceil(len(self.files) / 32)]}
+        edges, cuts = sorted({edge for file in self.files for edge in file.edges}), [0]
+        for edge, following in pairwise([*edges, math.inf]):
+            if edge in closing or following - cuts[-1] > most:
+                parts = math.ceil((edge - cuts[-1]) / most)
+                cuts += np.linspace(cuts[-1], edge, parts + 1)[1:].astype(int).tolist()
         return cuts
 
     def __call__(self) -> Sheet:
-        size = self.stop - self.start
-        return Sheet(self.root.name, self.headers, size, cache(self._fetch), first_row=self.start)
+        footer = cache(_footer)
 
-    def _fetch(self, position: int) -> Value:
-        _, name, kind = self.fields[position]
-        column, rows = '"' + name.replace('"', '""') + '"', self._source()
-        with sql.reading(self.root.name), sql.database().cursor() as cursor:
-            if _NUMERIC.fullmatch(kind):
-                values = sql.fetch_numbers(cursor, column, rows)
-                if "INT" not in kind or not (np.abs(values) >= EXACT).any():
-                    return values
-            return sql.fetch_text(cursor, column, rows)
+        def fetch(position: int) -> Value:
+            with reading(self.name):
+                tables = [
+                    pa.Table.from_batches([batch])
+                    for file in self.files
+                    for batch in file.column(self.headers[position], self.start, self.stop, footer(file.path))
+                ]
+                return arrow_cells(pa.concat_tables(tables, promote_options="permissive")[0]) if tables else np.zeros(0)
 
-    def _source(self) -> str:
-        first, last = np.searchsorted(self.ends, [min(self.start + 1, self.stop), self.stop]).tolist()
-        starts, scan = (0, *self.ends), _scan(self.root, self.files[first : last + 1])
-        if (self.start, self.stop) == (starts[first], self.ends[last]):
-            return scan
-        if hiding := {"file_row_number", "file_index"}.intersection(header.lower() for header in self.headers):
-            raise DataError(f"{self.root.name} cannot be read in parts while it has a column {min(hiding)}: rename it")
-        after = f"file_row_number >= {self.start - starts[first]}"
-        before = f"file_row_number < {self.stop - starts[last]}"
-        if last > first:
-            after, before = f"(file_index > 0 OR {after})", f"(file_index < {last - first} OR {before})"
-        return f"{scan} WHERE {after} AND {before}"
+        return Sheet(self.name, self.headers, self.stop - self.start, cache(fetch), first_row=self.start)
 
 
 def parquet_rows(root: Path) -> Rows:
     """In a folder, files are taken in natural order, and a subfolder such as `site=3` gives a column."""
     root = root.absolute()
-    files = sorted(filter(partial(_is_data, root), root.rglob("*")), key=_natural) if root.is_dir() else [root]
-    if not files:
+    paths = sorted(filter(partial(_is_data, root), root.rglob("*")), key=_natural) if root.is_dir() else [root]
+    if not paths:
         raise DataError(f"{root} is a folder with no .parquet file")
-    with sql.reading(root.name), sql.database().cursor() as cursor:
-        described = cursor.sql(f"DESCRIBE FROM {_scan(root, files)}").fetchall()
-        written = {name for (name,) in cursor.sql(f"SELECT name FROM parquet_schema({_list(files[:1])})").fetchall()}
-        sizes = dict(cursor.sql(f"SELECT file_name, num_rows FROM parquet_file_metadata({_list(files)})").fetchall())
-    fields = tuple(Field(_as_written(name, written), name, kind) for name, kind, *_ in described)
-    ends = tuple(np.cumsum([sizes[str(path)] for path in files]).tolist())
-    return Rows(root, tuple(files), ends, fields, 0, ends[-1])
+    files, headers, size = [], list[str](), 0
+    for path in paths:
+        with reading(path.name):
+            footer = _footer(path)
+            names = footer.schema.to_arrow_schema().names
+        edges = tuple(accumulate((footer.row_group(at).num_rows for at in range(footer.num_row_groups)), initial=size))
+        folders = (folder.partition("=") for folder in path.relative_to(root).parts[:-1])
+        keys = {unquote(key): unquote(value) for key, sign, value in folders if sign}
+        known = set(headers)
+        headers += [name for name in (*names, *(key for key in keys if key not in names)) if name not in known]
+        files.append(File(path, edges, keys))
+        size = edges[-1]
+    return Rows(root.name, tuple(headers), tuple(files), 0, size).between(0, size)
 
 
-def _as_written(name: str, written: set[str]) -> str:
-    """DuckDB ignores case, so beside `age` it calls the column `Age` by the name `Age_1`."""
-    stem = name.rpartition("_")[0]
-    return stem if name not in written and stem in written else name
-
-
-def _scan(root: Path, files: Sequence[Path]) -> str:
-    hive = "=" in str(files[0].parent.relative_to(root)) if files[0] != root else False
-    return f"read_parquet({_list(files)}, union_by_name=true, hive_partitioning={hive})"
-
-
-def _list(files: Sequence[Path]) -> str:
-    return "[" + ", ".join(map(sql.file_literal, files)) + "]"
+def _footer(path: Path) -> pq.FileMetaData:
+    with pa.OSFile(str(path)) as stream:
+        return pq.ParquetFile(stream).metadata
 
 
 def _is_data(root: Path, path: Path) -> bool:

@@ -35,6 +35,7 @@ class Sheet:
     kept: Index | None = None  # the rows in use, where they are not all
     first_row: int = 0  # of one piece of a file: how many rows lie before it,
     text_levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # and levels that other pieces have
+    value_labels: Mapping[int, Mapping[float, str]] = field(default_factory=dict)  # by position, as Stata has them
 
     def cells(self, position: int) -> Value:
         return self.fetch(position) if self.kept is None else taken(self.fetch(position), self.kept)
@@ -66,11 +67,18 @@ class Sheet:
 
 def text_cells(codes: Iterable[float], entries: Sequence[object]) -> Text:
     """Text from positions in `entries`, trimmed and sorted. A position of -1 or NaN, and a blank, are gaps."""
-    spelt = ["" if entry is None or entry != entry else _tidy(str(entry)) for entry in entries]
+    spelt = list(map(_spelt, entries))
     levels = tuple(sorted(set(spelt) - {""}))
     position = {level: code for code, level in enumerate(levels)}
     return Text(pick(np.array([position.get(text, np.nan) for text in spelt]), np.asarray(codes, float)), levels)
 
 
-def _tidy(cell: str) -> str:
-    return unicodedata.normalize("NFC", cell.rstrip("\0").strip())
+def listed_cells(cells: Iterable[object]) -> Text:
+    """Text from any objects, one for each row."""
+    position: dict[str, int] = {}
+    return text_cells([position.setdefault(_spelt(cell), len(position)) for cell in cells], list(position))
+
+
+def _spelt(cell: object) -> str:
+    text = cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else "" if cell is None else str(cell)
+    return "" if text == "NaT" else unicodedata.normalize("NFC", text.rstrip("\0").strip())

@@ -1,12 +1,14 @@
 """The same small table, saved in many ways."""
 
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from causal_logic import DataError
+from causal_logic import DataError, LimitError
 
 SOURCE = "site -> dose -> died"
 COLUMNS = {"site": ["Zürich", "Genève", "Zürich"], "dose": [1.5, 1200.25, -2], "died": [0, 1, 1]}
@@ -30,6 +32,10 @@ SAVED = {
     "truth": CLEAN.replace(",0\n", ",FALSE\n").replace(",1\n", ",True\n"),
     "decomposed": CLEAN.replace("ü", "u\u0308", 1),
     "minus": CLEAN.replace("-2", "−2"),
+    "repeated header": CLEAN.replace("Genève", "\ufeffsite,dose,died\nGenève"),
+    "notes": CLEAN + "\nSource: the registry,,\n(3 rows)\n",
+    "row names": '"site"\t"dose"\t"died"\n"1"\tZürich\t1.5\t0\n"2"\tGenève\t1200.25\t1\n"3"\tZürich\t-2\t1\n',
+    "uneven rows": CLEAN.replace("died", "died,note").replace("25,1", '25,1,"a\nb"').replace("-2,1", "-2,1,,,"),
     "unused": CLEAN.replace("died\n", "died,note\n").replace(",0\n", ',0,"a, ""b""\n\nc"\n'),
 }
 
@@ -129,12 +135,22 @@ def test_a_late_decimal_and_iso_dates(read):
         (CLEAN.replace("1.5", "1,5"), "row 1 .* more cells"),
         (CLEAN.replace("1.5", "NA"), "dose is missing, in data row 1 of t.csv"),
         (CLEAN.replace("Genève", '"Genève'), "quotation mark .* never closed"),
+        (CLEAN + "Mean,399.9,0.67\n", "data row 4 .* row of summaries"),
+        ("id,dose\n1,2\n2,3\nSD,0.7\n", "data row 3 .* row of summaries"),
+        (CLEAN + "New York,,\n", "dose is missing, in data row 4"),
         (CLEAN + "Total,1199.75,2\n", "data row 4 .* row of sums"),
     ],
 )
 def test_faults_are_named(read, content, words):
     with pytest.raises(DataError, match=words):
         read(SOURCE, content).column("dose")
+
+
+def test_very_wide_rows(read, shown):
+    header = ",".join(f"measurement{number}" for number in range(10_000))
+    assert shown(read("variable x", f"{header},x\n{'0,' * 10_000}7\n"), "x") == [7]
+    with pytest.raises(LimitError, match="uneven rows"):
+        read("variable x", f"x,{header}\n" + "1\n" * 10_000)
 
 
 def test_a_named_encoding(read, shown):
@@ -171,14 +187,51 @@ def test_durations_and_long_identifiers(read, shown):
     assert (shown(table, "x"), len(table.coding("y").levels)) == ([-1.5, 0.25], 2)
 
 
-def test_any_damage_gives_a_table_or_a_data_error(read):
-    random, outcomes = np.random.default_rng(0), set()
-    for _ in range(60):
-        content, at = bytearray(CLEAN.encode()), random.integers(len(CLEAN))
-        content[at : at + random.choice([0, 1, 30])] = bytes([random.choice(list(b'",;\n\r\0\xff-1'))])
-        try:
-            table = read(SOURCE, bytes(content))
-            outcomes.add(sum(len(table.column(name).values) for name in COLUMNS) == 3 * table.size)
-        except DataError:
-            outcomes.add("refused")
-    assert outcomes == {True, "refused"}
+@pytest.mark.parametrize("gap", [".a", "#NULL!", "#DIV/0!", "\\N", "?"])
+def test_gaps_of_other_programs(read, shown, gap):
+    table = read('variable x, y; data "t.csv" where not missing(x) or not missing(y)', f"x,y\n{gap},{gap}\nNone,2\n")
+    assert (shown(table, "x"), shown(table, "y")) == (["None"], [2])
+
+
+@pytest.mark.parametrize("cells", ["No\nYES", "Unchecked\nChecked", "F\nT", "FALSCH\nWAHR"])
+def test_binary_reads_yes_and_no(read, shown, cells):
+    assert shown(read("variable x; binary x", "x\n" + cells), "x") == [0, 1]
+
+
+@pytest.mark.parametrize("spelling", ["%d.%m.%Y", "%m/%d/%Y", "%d/%m/%Y %H:%M", "%d%b%Y", "%b %d, %Y", "%Y-%m"])
+def test_spellings_of_dates(read, shown, spelling):
+    visits = pd.DataFrame({"id": 1, "on": pd.to_datetime(["2020-02-29", "2019-12-31", "2020-01-31"]), "L": [5, 3, 4]})
+    table = read('time k in 0..2; variable L[k]; data "t.csv" id id time on', visits.to_csv(date_format=spelling))
+    assert [shown(table, f"L[{k}]") for k in range(3)] == [[3], [4], [5]]
+
+
+@pytest.mark.parametrize("ending", ["dta", "sav"])
+def test_value_labels(read, shown, tmp_path, ending):
+    frame, path = pd.DataFrame({"arm": [1, 2, 9], "age": [90, -9, 40]}), tmp_path / f"t.{ending}"
+    labels = {"arm": {1: "drug", 2: "none", 9: "unknown"}, "age": {-9: "Refused", 90: "90 or older"}}
+    getattr(pytest.importorskip("pyreadstat"), f"write_{ending}")(frame, str(path), variable_value_labels=labels)
+    assert shown(read("variable arm", path), "arm") == [1, 2, 9]
+    table = read('variable arm; levels arm in {"drug", "none", "unknown"}; data "t" where not missing(age)', path)
+    assert shown(table, "arm") == ["drug", "unknown"]
+
+
+def test_missing_codes_of_spss_and_sas(read, shown, tmp_path):
+    pyreadstat, source = pytest.importorskip("pyreadstat"), 'variable age; data "t" where not missing(age)'
+    pyreadstat.write_sav(pd.DataFrame({"age": [99, 40]}), str(tmp_path / "t.sav"), missing_ranges={"age": [99]})
+    pyreadstat.write_xport(pd.DataFrame({"AGE": [np.nan, 40], "N": 1}), str(tmp_path / "t.xpt"), file_format_version=5)
+    assert [shown(read(source, tmp_path / name), "age") for name in ("t.sav", "t.xpt")] == [[40], [40]]
+
+
+def test_masked_arrays_and_failing_lazy_frames(read, tmp_path):
+    with pytest.raises(DataError, match="x is missing, in data row 2"):
+        read("variable x", {"x": np.ma.masked_equal([1, -9], -9), "y": [0, 0]}).column("x")
+    with pytest.raises(DataError, match="cannot read the data frame"):
+        read("variable x", pytest.importorskip("polars").scan_csv(tmp_path / "absent.csv"))
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+def test_a_file_is_read_without_pandas(tmp_path, ending):
+    getattr(pd.DataFrame(COLUMNS).assign(gap=[1, None, 2]), f"to_{ending}")(path := tmp_path / f"t.{ending}")
+    source = "site -> died; data 't' where not missing(gap)".replace("'", '"')
+    code = f"import sys, causal_logic as cl; cl.parse({source!r}).query('estimate E[died]', sys.argv[1])"
+    subprocess.run([sys.executable, "-c", code + "; assert 'pandas' not in sys.modules", path], check=True)

@@ -134,7 +134,7 @@ COUNTED = "x,n,w,g\n1,2,0.5,1.10\n2,1000000000000,1,1.1\n,0,1,z\n3,1,3,1.10\n"
         ('data "t.csv" where n = "b"', "x,n\n1,a", 'n has no level "b"'),
         ("bounded x in 0..5", "x\n1\n6", "x is 6, which is outside its bounds 0..5, in data row 2"),
         ('levels x in {"a", "b"}', "x\na\nc", 'x is "c", which is not among its levels "a", "b"'),
-        ("binary x", "x\nyes\nno", 'x should hold numbers.*"no"'),
+        ("binary x", "x\nhigh\nlow", 'x should hold numbers.*"high"'),
         ("selected x", "x\n1\n0", "where x = 1"),
         ("derive x = 1 / n", "n\n0", "x is infinite"),
         ("derive x = n > 1", "n,m\n,1", "x is missing.*derived"),

@@ -1,0 +1,67 @@
+"""Cells out of Arrow columns. pyarrow's `to_numpy` and `scalar` are avoided, as they import pandas."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from causal_logic.errors import DataError
+from causal_logic.estimation.tables.sheets import EXACT, listed_cells, text_cells
+from causal_logic.formula.arrays import Array, Mask, Text, Value
+
+ArrowColumn: TypeAlias = Any  # a `pyarrow.ChunkedArray`
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
+        raise DataError(f"cannot read {name}: {' '.join(str(error).split())}") from None
+
+
+def arrow_cells(column: ArrowColumn) -> Value:
+    """Numbers as floats; anything else, and identifiers too long for a float, as text."""
+    kind = column.type
+    if column.null_count == len(column):
+        return np.full(len(column), np.nan)
+    if pa.types.is_dictionary(kind):
+        return arrow_cells(pa.chunked_array([chunk.dictionary_decode() for chunk in _without_views(column).chunks]))
+    if pa.types.is_decimal(kind):
+        return arrow_cells(column.cast("string"))
+    if pa.types.is_floating(kind) or pa.types.is_boolean(kind):
+        return arrow_numbers(column)
+    if pa.types.is_integer(kind) and not (np.abs(values := arrow_numbers(column)) >= EXACT).any():
+        return values
+    if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
+        return listed_cells(column.to_pylist())
+    return arrow_text(column)
+
+
+def _without_views(column: ArrowColumn) -> ArrowColumn:
+    views = pa.types.is_string_view(column.type.value_type)  # as polars has; Arrow cannot decode them
+    return column.cast(pa.dictionary(pa.int64(), pa.large_string())) if views else column
+
+
+def arrow_numbers(column: ArrowColumn) -> Array:
+    if not len(column):
+        return np.zeros(0)
+    chunks = column.cast(pa.float64(), safe=False).chunks
+    whole = chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
+    values = np.frombuffer(whole.buffers()[1], float, len(whole), 8 * whole.offset)
+    values.flags.writeable = False
+    return np.where(arrow_mask(column.is_null()), np.nan, values) if whole.null_count else values
+
+
+def arrow_mask(column: ArrowColumn) -> Mask:
+    return arrow_numbers(column).astype(bool)
+
+
+def arrow_text(column: ArrowColumn) -> Text:
+    """Each distinct entry crosses into Python once."""
+    coded = column.dictionary_encode().combine_chunks()
+    return text_cells(arrow_numbers(pa.chunked_array([coded.indices])), coded.dictionary.to_pylist())
