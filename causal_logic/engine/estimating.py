@@ -75,7 +75,9 @@ def prepared(query: Query, context: Context, method: str) -> tuple[Scope, Plan]:
     )
     interval = given["interval"].replace("ized", "ised")
     plan = Plan(se, interval, given["level"], resamples, given["seed"], context.scheduler, context.progress)
-    return Scope.of(context.table(independent_ends=choices.independent_ends), choices), plan
+    scope = Scope.of(context.table(independent_ends=choices.independent_ends), choices)
+    context.cleanup.callback(scope.close)
+    return scope, plan
 
 
 def _check_learners(context: Context) -> None:

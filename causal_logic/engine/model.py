@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import os
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
@@ -74,10 +75,10 @@ class Model:
 
     def answer(self, query: Query, context: Context) -> Result:
         """Answer a resolved query."""
-        if (study := self._program.study_for(query)) is not context.study:
-            context = replace(context, study=study)
+        context = replace(context, study=self._program.study_for(query), cleanup=ExitStack())
         try:
-            result = _answer(query, context)
+            with context.cleanup:
+                result = _answer(query, context)
             failure = unmet(query, result)
         except SourceError as error:
             raise error.at(query.place) from None

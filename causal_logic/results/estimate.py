@@ -62,7 +62,8 @@ class EstimateResult(IdentifyResult):
         how += ", as an extrapolation" if self.diagnostics and self.diagnostics.extrapolation else ""
         if self.curve:
             return f"{len(self.curve)} estimates {how}"
-        spread = f" ({self.level * 100:.4g}% interval {interval(self.ci)}; se {number(self.se)})" if self.ci else ""
+        kind = "bootstrap interval" if self.inference == "bootstrap" else "interval"
+        spread = f" ({self.level * 100:.4g}% {kind} {interval(self.ci)}; se {number(self.se)})" if self.ci else ""
         return f"{number(self.estimate)}{spread} {how}"
 
     def sections(self) -> tuple[Section, ...]:

@@ -63,7 +63,7 @@ def _longest(regimes: list[Weights]) -> list[Weights]:
 
 
 def _fitted(scope: Scope, model: AnyModel) -> FittedModel:
-    records = sum(scope.count(sample.weight) for sample in model.fit.samples)
+    records = scope.count(*(sample.weight for sample in model.fit.samples))
     if isinstance(model, Saturated | Flexible):
         family = "saturated" if isinstance(model, Saturated) else type(model.fit.learner).__name__
         return FittedModel(model.name, family, records, {})

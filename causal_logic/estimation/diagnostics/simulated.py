@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -56,7 +56,6 @@ def _natural_course(course: Course) -> Iterator[NaturalCourse]:
     lost = {visit.treatment for visit in course.visits if visit.loses}
     drawn = [move.variable for move in simulation.moves if move.parameters and move.variable not in lost]
     names = [name for name in drawn if not scope.table.coding(name).is_text]
-    sums = scope.run.total(partial(_simulated_sums, simulation, names, scope.base), [simulation, scope.base, MASS])
     weight, weights = ONE, {}
     for visit in course.visits:
         weight *= visit.stay
@@ -64,17 +63,22 @@ def _natural_course(course: Course) -> Iterator[NaturalCourse]:
         if visit.loses:
             stays = complement(visit.ended) * scope.data(Op("=", (Var(visit.treatment), Const(0))))
             weight *= quotient(stays, course.law(visit).chance(Const(0))) + visit.ended
-    for name, (total, mass) in zip(names, sums.tolist(), strict=True):
-        among = weights.get(name, weight * course.stay) * scope.known(name)
-        if mass and scope.count(among):
-            yield NaturalCourse(name, float(scope.run[scope.mean(scope.data(Var(name)), among)]), total / mass)
+    among = {name: weights.get(name, weight * course.stay) * scope.base for name in names}
+    sums = scope.run.total(
+        partial(_sums, simulation, among, scope.base), [simulation, scope.base, MASS, *among.values()]
+    )
+    for name, (observed, units, simulated, draws) in zip(names, sums.tolist(), strict=True):
+        if units and draws:
+            yield NaturalCourse(name, observed / units, simulated / draws)
 
 
-def _simulated_sums(simulation: Simulation, names: Sequence[str], base: Quantity, part: Run) -> Array:
+def _sums(simulation: Simulation, among: Mapping[str, Quantity], base: Quantity, part: Run) -> Array:
+    """For each variable, its sum and the sum of the weights, in the table and then in the simulation."""
     world, _, copies = part[simulation]
-    masses, sums = (part[MASS] * part[base] / copies)[world.origins], np.zeros((len(names), 2))
-    for row, name in zip(sums, names, strict=True):
-        values, going = world.drawn[name]
-        weights = masses if name in world.study.events else masses * going
-        row[:] = weights @ values, weights.sum()
+    masses, sums = (part[MASS] * part[base] / copies)[world.origins], np.zeros((len(among), 4))
+    for row, (name, weight) in zip(sums, among.items(), strict=True):
+        observed, (simulated, going) = part.table.column(name).values, world.drawn[name]
+        known = ~np.isnan(observed)
+        units, draws = (part[MASS] * part[weight])[known], masses if name in world.study.events else masses * going
+        row[:] = units @ observed[known], units.sum(), draws @ simulated, draws.sum()
     return sums

@@ -7,7 +7,7 @@ quantities, and a logistic response may be a fraction.
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice
@@ -23,6 +23,8 @@ from causal_logic.estimation.equations.run import Run
 from causal_logic.formula.arrays import Array
 
 Link: TypeAlias = Literal["identity", "logit", "log"]
+Batch: TypeAlias = tuple[Array, Array, Array]  # some rows' columns, responses and weights
+GATHERED_CELLS = 1_000_000
 CERTAIN = 800.0  # a linear predictor whose mean is exactly 0 or 1
 
 
@@ -108,9 +110,7 @@ class Regression(Node[Fit]):
             if pilot := self._pilot(run, frame, start):
                 start, tolerance = pilot.coefficients, 2e-3
 
-        def moments(at: Array) -> Array:
-            return run.total(partial(self._moments, frame.centre, at, None), self.inputs)
-
+        moments = self._summing(run, frame.centre)
         optimum = maximize(moments, start, frame.spread, tolerance, linear=self.link == "identity")
         if not optimum.regular:
             self._judge(optimum, frame)
@@ -147,27 +147,44 @@ class Regression(Node[Fit]):
         if self.link == "identity" or run.size < 8 * step:
             return None
         part = run.first_part()
-        moments = partial(self._moments, frame.centre, blocks=max(2, part.size // step // 12), part=part)
+        moments = partial(self._part, frame.centre, part=part, most=max(2, part.size // step // 12))
         pilot = maximize(moments, start, frame.spread, 0.1, linear=False)
         return pilot if pilot.regular else None
 
-    def _moments(self, centre: Array, at: Array, blocks: int | None, part: Run) -> Array:
-        size = len(centre)
-        coefficients, sums = at.reshape(-1, size), np.zeros((len(at), len(at) + 1))
+    def _summing(self, run: Run, centre: Array) -> Callable[[Array], Array]:
+        """The moments as a function of the coefficients. The rows of a small pool are gathered once, as one batch."""
+        cells = run.size * len(self.samples) * len(centre)
+        if run.in_memory and len(self.samples) > 1 and cells <= GATHERED_CELLS:
+            kept = [[each.compress(batch[2] != 0, -1) for each in batch] for batch in self._batches(centre, run)]
+            blocks, responses, weights = (np.concatenate(each, -1) for each in zip(*kept, strict=True))
+            return partial(self._moments, [(blocks, responses, weights)])
+        return lambda at: run.total(partial(self._part, centre, at), self.inputs)
+
+    def _batches(self, centre: Array, part: Run, most: int | None = None) -> Iterator[Batch]:
         for design, responses, weight in self.samples:
             mass = part[MASS] if weight is ONE else part[MASS] * part[weight]
-            observed = [part.rows(response) for response in responses]
-            for rows, block in islice(part[design].blocks(centre), blocks):
-                means, weights = self._mean(coefficients @ block), mass[rows]
-                for i, response in enumerate(observed):
-                    own = slice(i * size, (i + 1) * size)
-                    sums[own, -1] += block @ (weights * (response[rows] - means[i]))
-                    sums[own, own] += _squares(block, weights * self._slope(means, i, i), signed=weight.fitted)
-                    for j in range(i):
-                        other = slice(j * size, (j + 1) * size)
-                        cross = block * (weights * means[i] * means[j]) @ block.T
-                        sums[own, other] -= cross
-                        sums[other, own] -= cross
+            observed = part.rows(responses[0])[None] if self.count == 1 else np.array(list(map(part.rows, responses)))
+            for rows, block in islice(part[design].blocks(centre), most):
+                yield block, observed[:, rows], mass[rows]
+
+    def _part(self, centre: Array, at: Array, part: Run, most: int | None = None) -> Array:
+        return self._moments(self._batches(centre, part, most), at)
+
+    def _moments(self, batches: Iterable[Batch], at: Array) -> Array:
+        """The information matrix, with the score as a last column."""
+        size, signed = len(self.labels), any(sample.weight.fitted for sample in self.samples)
+        coefficients, sums = at.reshape(-1, size), np.zeros((len(at), len(at) + 1))
+        for block, responses, weights in batches:
+            means = self._mean(coefficients @ block)
+            for i, response in enumerate(responses):
+                own = slice(i * size, (i + 1) * size)
+                sums[own, -1] += block @ (weights * (response - means[i]))
+                sums[own, own] += _squares(block, weights * self._slope(means, i, i), signed=signed)
+                for j in range(i):
+                    other = slice(j * size, (j + 1) * size)
+                    cross = block * (weights * means[i] * means[j]) @ block.T
+                    sums[own, other] -= cross
+                    sums[other, own] -= cross
         return sums
 
     def _mean(self, predictors: Array) -> Array:
@@ -245,7 +262,7 @@ def _squares(block: Array, weights: Array, *, signed: bool) -> Array:
     """The weighted products of the columns. A fitted weight may be negative, as in a doubly robust equation."""
     if signed:
         return block * weights @ block.T
-    scaled = block if weights[0] == 1 and (weights == 1).all() else block * np.sqrt(weights)
+    scaled = block if (weights[:2] == 1).all() and (weights == 1).all() else block * np.sqrt(weights)
     return scaled @ scaled.T  # a product with its own transpose takes half the work
 
 

@@ -48,6 +48,11 @@ class Reader:
     def table(self) -> Table:
         return self.run.table
 
+    def close(self) -> None:
+        """Let go of the table and all values now. Nodes refer to each other, so the collector would do it late."""
+        vars(self.run).clear()
+        self._made.clear()
+
     def once(self, key: Hashable, make: Callable[[], Made]) -> Made:
         made: Made | None = self._made.get(key)
         if made is None:
@@ -94,11 +99,11 @@ class Reader:
     def mean(self, quantity: Quantity, among: Quantity = ONE) -> Quantity:
         return self.total(quantity * among) / self.total(among)
 
-    def count(self, among: Quantity) -> int:
-        """How many units have `among` above 0."""
-        if among is ONE:
+    def count(self, *among: Quantity) -> int:
+        """How many units have `among` above 0; of several, the sum of those counts."""
+        if among == (ONE,):
             return self.table.n
-        counts = partial(self.run.map, lambda part: units(part, part.rows(among) > 0), [among])
+        counts = partial(self.run.map, lambda part: sum(units(part, part.rows(each) > 0) for each in among), among)
         return self.once(("count", among), lambda: sum(counts()))
 
     def known(self, *names: str) -> Quantity:

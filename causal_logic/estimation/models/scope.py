@@ -110,7 +110,7 @@ class Scope(Reader):
     def _variance(self, pool: Mapping[str, AnyModel]) -> Quantity:
         """The residual variance, with the usual allowance for the coefficients."""
         residuals = [(model.sample.responses[0] - model.predict(), model.sample.weight) for model in pool.values()]
-        units, size = sum(self.count(weight) for _, weight in residuals), len(next(iter(pool.values())).columns)
+        units, size = self.count(*(weight for _, weight in residuals)), len(next(iter(pool.values())).columns)
         squares = Total(add(residual * residual * weight for residual, weight in residuals))
         return squares / Total(add(weight for _, weight in residuals)) * (units / max(units - size, 1))
 

@@ -1,7 +1,9 @@
 """The `estimate` verb as users call it: results, curves, options and diagnostics."""
 
+import gc
 import json
 import pickle
+import weakref
 
 import numpy as np
 import pytest
@@ -23,6 +25,23 @@ def test_the_default_is_aipw_and_the_result_is_plain_data():
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["ci"] == list(result.ci)
     assert pickle.loads(pickle.dumps(result)).to_dict() == result.to_dict()
     assert "2.8 (95% interval" in str(result)
+
+
+def test_a_query_keeps_no_data_alive_and_repeats_on_new_data():
+    model, outcomes = cl.parse(SOURCE), np.array(CELLS["Y"])
+    alive = weakref.ref(outcomes)
+    gc.disable()
+    try:
+        first = model.query("estimate E[Y(A=1)]", data=CELLS | {"Y": outcomes})
+        del outcomes
+        assert alive() is None
+    finally:
+        gc.enable()
+    doubled = pickle.loads(pickle.dumps(model)), model
+    for each in doubled:
+        assert each.query("estimate E[Y(A=1)]", data=CELLS | {"Y": [2, 4, 6, 14]}).estimate == pytest.approx(
+            2 * first.estimate
+        )
 
 
 def test_diagnostics_of_the_weights_overlap_and_balance():
