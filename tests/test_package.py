@@ -19,6 +19,6 @@ def test_a_graph_question_loads_nothing_heavy():
     script = (
         "import sys, causal_logic as cl\n"
         "print(cl.parse('A -> M -> Y; A <-> Y').query('identify E[Y(A=1)]').method)\n"
-        "print(sorted({'numpy', 'networkx', 'sympy', 'rich', 'duckdb', 'scipy'} & set(sys.modules)))"
+        "print(sorted({'numpy', 'networkx', 'sympy', 'rich', 'pyarrow', 'scipy'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["frontdoor", "[]"]

@@ -68,8 +68,9 @@ def as_adjusted(study: Study, estimand: Expr, treatment: str, covariates: tuple[
 
     def answer(asked: Expr) -> Identification:
         found = identify(study, asked, method="gformula", adjusting=covariates, unchecked=True)
-        if found.terms is None:
-            raise SourceError(f"δ corrects an adjusted mean, and this is none. {found.witness and found.witness.text}")
+        if found.terms is None or not found.routes:
+            why = f". {found.witness.text}" if found.witness else ""
+            raise SourceError(f"δ corrects an adjusted mean, and this is none{why}", hint="`bound` needs no such mean")
         return found
 
     terms = answer(estimand).terms or estimand

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from causal_logic import limits
 from causal_logic.formula.expressions import Expr, variables
-from causal_logic.graph.masks import mask_of, members
+from causal_logic.graph.masks import mask_of, members, step
 from causal_logic.identification.kernels import Algebra, Hedge, descent
 from causal_logic.identification.setting import Setting, Target
 from causal_logic.identification.writing.assembly import Group, conjuncts, pin
@@ -78,7 +78,7 @@ def factorise(setting: Setting, summary: Summary, target: Target | None) -> Fact
         groups, nodes = _grouped(districts), [district.nodes for district in districts]
     else:  # one world that needs no natural value: all see the same
         nodes = list(_districts(setting, everything))
-        groups = [(nodes, {world: world.treated})]
+        groups = [(nodes, {world: step(setting.bits.parents, everything) & world.treated})]
     descents, ancestors = {}, setting.bits.ancestors(everything)
     for district in nodes:
         if isinstance(sets := descent(setting.bits, district, ancestors), Hedge):
@@ -91,8 +91,9 @@ def _views(
     setting: Setting, summary: Summary, needed: dict[World, int], everything: int, outcome: Expr, conditions: list[Expr]
 ) -> tuple[list[_District], list[Expr]] | Clash:
     """The districts and the conditions that do not cancel, or the clash in one of them."""
-    known, _ = pin(setting.bits, conditions or conjuncts(outcome), {})
-    scene = Scene(Writer(setting.study, summary), setting.bits, everything, known)
+    bits = setting.bits
+    known, _ = pin(bits, conditions or conjuncts(outcome), {})
+    scene = Scene(Writer(setting.study, summary), bits, everything, known)
     treated = mask_of({treatment for world in needed for treatment in world.rules})
     kept = districts = [_viewed(scene, needed, treated, nodes) for nodes in _districts(setting, everything)]
     if conditions:
@@ -100,22 +101,16 @@ def _views(
     clashes = [district.clash for district in kept if district.clash]
     # A variable in two worlds, and what follows from it there, may stand only in what cancels.
     twice = [each.clash for each in districts if each.clash and each.clash.first == each.clash.second]
-    doubled = setting.bits.descendants(mask_of([clash.first for clash in twice])) & _overlap(needed)
-    asked = setting.bits.mask(variables(outcome))
+    doubled = bits.descendants(mask_of([clash.first for clash in twice])) & _overlap(needed)
+    asked = bits.mask(variables(outcome))
     if doubled & asked or any(doubled & each.mentions for each in kept):
         clashes += [clash._replace(matters=False) for clash in twice]
-    # Conditions on such a variable in both its worlds may pin it down, and then only confounding makes it a witness.
-    stratifying = setting.bits.mask(variables(*conditions)) & doubled
-    clashes = [
-        clash._replace(matters=False) if stratifying >> clash.first & 1 and not clash.district & asked else clash
-        for clash in clashes
-    ]
-    if clashes:
-        return min(clashes, key=lambda clash: (not clash.matters, clash.first != clash.second, clash.natural))
-    _, unpinned = pin(setting.bits, conditions, {})
-    return kept, [
-        each for each in conditions if each not in unpinned or not setting.bits.mask(variables(each)) & doubled
-    ]
+    if not clashes:
+        return kept, [each for each in conditions if not bits.mask(variables(each)) & doubled]
+    # Conditions on such a variable may pin it down, and then only confounding with the outcome makes a witness.
+    strata = bits.mask(variables(*conditions)) & doubled
+    clash = min(clashes, key=lambda clash: (not clash.matters, clash.first != clash.second, clash.natural))
+    return clash._replace(matters=False) if strata and not bits.district(strata, everything) & asked else clash
 
 
 def _overlap(needed: dict[World, int]) -> int:
@@ -156,12 +151,13 @@ def _viewed(scene: Scene, needed: dict[World, int], treated: int, nodes: int) ->
             mentions |= own | parents[member] & ~world.treated
             for treatment in members((parents[member] | own) & treated):
                 value = natural_value = scene.natural(treatment)
-                if treatment != member and treatment in world.rules:
+                if assigns := treatment != member and treatment in world.rules:
                     value, reads, _ = scene.assigned(world, treatment)
                     mentions |= reads
                 if treatment not in values:
                     values[treatment], viewers[treatment] = value, member
-                    sees[world] = sees.get(world, 0) | (value != natural_value) << treatment
+                    if assigns and (value != natural_value or treatment in scene.known):
+                        sees[world] = sees.get(world, 0) | 1 << treatment
                 elif values[treatment] != value:
                     twice = [w for w, mask in needed.items() if mask & own and w is not world and member != treatment]
                     split = any(_value(scene, w, treatment) != value for w in twice)

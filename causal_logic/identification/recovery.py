@@ -82,9 +82,7 @@ class Recovery:
         bits = self.setting.bits
         steps = recording_steps(self.setting, self.algebra, needed, self.handled)
         indicators = tuple(step.rule.treatment for step in steps)
-        of_unit = isinstance(node, Prob) and variables(
-            *(value for _, value in node.event)
-        )  # a mean would capture these
+        of_unit = isinstance(node, Prob) and variables(*(value for _, value in node.event))  # a mean would capture it
         if of_unit or needed & bits.mask(indicators):
             raise Unrecoverable(bits.names_of(needed), indicators)
         chances = []

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Iterable
 
 from causal_logic.errors import SourceError
 from causal_logic.formula.expressions import Const, Draw, Expr, Level, Natural, Op, Var, rewrite, walk
@@ -19,6 +20,7 @@ from causal_logic.question.estimands import Counterfactual, Summary
 from causal_logic.question.folding import apply
 from causal_logic.question.regimes import Regime, Rule
 from causal_logic.question.study import Study
+from causal_logic.question.text import describe
 from causal_logic.question.worlds import World, place_of
 
 _LARGEST_TABLE = 4096  # combinations of levels on which one rule is tried
@@ -35,11 +37,23 @@ def simplest(study: Study, summary: Summary) -> Expr:
         return Summary(summary.kind, of, given, summary.share)
     if is_truth(of):
         events = tuple(dict.fromkeys(_sharpened(study, part) for part in factors_of(of, "and")))
-        of = events[0] if len(events) == 1 else Op("and", events)
+        of = Const(0) if contradiction(events) else events[0] if len(events) == 1 else Op("and", events)
     match of:
         case Op("=", (leaf, Const(0 | 1 as level))) if _levels(study, leaf) == {0, 1}:
             return Summary("E", leaf, given) if level else Op("-", (Const(1), Summary("E", leaf, given)))
     return of if isinstance(of, Const) else Summary("P" if is_truth(of) else "E", of, given)
+
+
+def contradiction(statements: Iterable[Expr]) -> str | None:
+    """Why the statements cannot all hold, where their form alone tells."""
+    levels: dict[Expr, Expr] = {}
+    for statement in statements:
+        match statement:
+            case Op("=", (leaf, Const() as level)) if levels.setdefault(leaf, level) != level:
+                return f"{describe(leaf)} cannot be both {describe(levels[leaf])} and {describe(level)}"
+            case Const(0):
+                return "one of them never holds"
+    return None
 
 
 def folded(node: Expr, values: dict[Expr, Expr]) -> Expr:

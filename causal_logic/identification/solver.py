@@ -18,12 +18,12 @@ from causal_logic.identification.explaining import witnesses
 from causal_logic.identification.general import Factored, factorise
 from causal_logic.identification.routes import Mediated, Sequence
 from causal_logic.identification.setting import Setting, Target
+from causal_logic.identification.simplest import contradiction
 from causal_logic.identification.solutions import Draft
 from causal_logic.identification.writing.assembly import conjuncts
 from causal_logic.identification.writing.writer import Writer
 from causal_logic.question.estimands import Summary, unlabelled
 from causal_logic.question.study import Study
-from causal_logic.question.text import describe
 
 Found = Sequence | Mediated | Factored | Failure
 
@@ -36,8 +36,8 @@ class Solver:
         self.setting, self.writer = Setting(study), Writer(study, estimand)
 
     def solve(self, summary: Summary) -> Solution | Failure:
-        if summary.given:
-            _require_possible(summary)
+        if summary.given and (reason := contradiction(conjuncts(*summary.given))):
+            raise SourceError(f"no unit meets the conditions: {reason}")
         if self.study.graph.latent and (failure := witnesses.unmeasured(self.study, summary)):
             return failure
         if summary.kind == "Var":
@@ -133,13 +133,3 @@ class Solver:
                     found = refusal("The back door adjusts once, and this regime needs a step for each treatment.")
                 yield found
             yield from [backdoor] if backdoor and not first else []
-
-
-def _require_possible(summary: Summary) -> None:
-    levels: dict[Expr, Expr] = {}
-    for condition in conjuncts(*summary.given):
-        match condition:
-            case Op("=", (leaf, Const() as level)) if levels.setdefault(leaf, level) != level:
-                raise SourceError(f"{describe(leaf)} cannot be both {describe(levels[leaf])} and {describe(level)}")
-            case Const(0):
-                raise SourceError(f"a condition of {describe(summary)} can never hold")

@@ -26,6 +26,6 @@ def answer(query: Query, context: Context) -> IdentifyResult:
         from causal_logic.identification.counterexample.models import two_models
 
         models = two_models(context.study, estimand, result.witness)
-        warnings = () if models else ("no pair of tables can show this witness, so there are no models",)
+        warnings = () if models else ("no two models were found for this witness",)
         return replace(result, witness=replace(result.witness, models=models), warnings=warnings)
     return result
