@@ -62,6 +62,30 @@ def test_a_named_method_gives_the_truth_or_declines(route):
     assert sum(answer.status == "identified" for answer in answers) >= 3
 
 
+@pytest.mark.parametrize(
+    ("source", "estimand", "clauses"),
+    [
+        ("A -> Y; A <-> Y", "E[Y(A=1) - Y(A=1)]", ""),
+        ("A -> M -> Y; A <-> M", "E[Y(A=1, M=M(A=0)) - Y(A=0)]", ""),
+        ("W -> Q; W <-> Q; L -> Y; regime g: W = 0, L = W != 0 and Q != 0", "E[Y(g)]", ""),
+        ("Z -> A -> Y", "E[Y(A=1) - Y(A=0) | A(Z=1) > A(Z=0)]", ""),
+        ("X -> W -> Y", "E[Y(W=1) | W(X=1) = 1, W(X=0) = 1]", ""),
+        ("X -> L -> R; missing X when R; regime g: X = 1 - natural(X)", "E[L(g)]", "using ipw"),
+        ("Y -> P -> Q -> X; P <-> X; variable A, W; regime g: Y = W = 0, P = A != 0", "E[X(g)]", ""),
+        (
+            "X -> Y; V -> A -> Y; Y <-> V <-> X <-> W <-> A; regime g: A = if W = 0 then 1 else natural(A)",
+            "E[Y(g)]",
+            "",
+        ),
+    ],
+)
+def test_a_case_that_random_questions_seldom_reach(source, estimand, clauses):
+    exact = exact_model(source)
+    answer = exact.model.query(f"identify {estimand} {clauses}")
+    assert answer.status != "not identified"
+    assert not answer.formula or plugin_value(answer.formula, exact) == pytest.approx(exact.truth(estimand), abs=1e-9)
+
+
 def test_a_set_that_is_accepted_gives_the_truth():
     statuses = Counter()
     for seed, family in enumerate(["static", "treated", "mixed", "nested"] * 10):
