@@ -17,7 +17,7 @@ from causal_logic.estimation.marginal.quantiles import Line, quantile_coefficien
 from causal_logic.estimation.marginal.rows import Equations, Row
 from causal_logic.estimation.marginal.stabilising import numerators
 from causal_logic.estimation.models.scope import Scope
-from causal_logic.estimation.models.terms import Column, columns_of
+from causal_logic.estimation.models.terms import Column, columns_of, room
 from causal_logic.estimation.models.working import under
 from causal_logic.estimation.sequential.checks import require_subgroup
 from causal_logic.estimation.sequential.course import Course, truth
@@ -97,7 +97,8 @@ def _columns(scope: Scope, equations: Sequence[Equations]) -> list[Column]:
         samples = ((scope.data(value), scope.known(*variables(value))) for value in values if value)
         return list(map(scope.run[Tally(*samples)].quantile, shares))
 
-    return columns_of([each.piece.terms for each in equations], scope.table.coding, quantiles)
+    lines = [each.piece.terms for each in equations]
+    return columns_of(lines, scope.table.coding, quantiles, room("the structural model", scope.rows_at_once))
 
 
 def _samples(row: Row, design: Design, outcome: Expr) -> Iterator[Sample]:

@@ -48,6 +48,14 @@ class Reader:
     def table(self) -> Table:
         return self.run.table
 
+    @property
+    def _first_part(self) -> Table:
+        return self.once("first part", self.run.first_part).table
+
+    @property
+    def rows_at_once(self) -> int:
+        return self._first_part.size
+
     def close(self) -> None:
         """Let go of the table and all values now. Nodes refer to each other, so the collector would do it late."""
         vars(self.run).clear()
@@ -155,7 +163,7 @@ class Reader:
 
     def _values(self, name: str) -> tuple[Level, ...]:
         most = SATURATED_VALUES if self.choices.saturated else FEW_VALUES
-        head = self.once("first part", self.run.first_part).table.column(name).values[:64]
+        head = self._first_part.column(name).values[:64]
         if len({value for value in head.tolist() if value == value}) > most:
             return ()
         study, (series, time) = self.table.study, split_time(name)

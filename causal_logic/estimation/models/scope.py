@@ -24,7 +24,15 @@ from causal_logic.estimation.models.choices import Choices
 from causal_logic.estimation.models.laws import Law
 from causal_logic.estimation.models.notes import Extrapolation
 from causal_logic.estimation.models.reader import Made, Reader
-from causal_logic.estimation.models.terms import Column, cell_terms, columns_of, lines_of, main_effects, term_variables
+from causal_logic.estimation.models.terms import (
+    Column,
+    cell_terms,
+    columns_of,
+    lines_of,
+    main_effects,
+    room,
+    term_variables,
+)
 from causal_logic.estimation.models.working import AnyModel, Flexible, Parametric, Saturated, Setting, under
 from causal_logic.estimation.tables.table import Table
 from causal_logic.formula.expressions import Const, Expr, Op, Var, variables
@@ -99,6 +107,7 @@ class Scope(Reader):
 
     def _law(self, variable: str, given: Sequence[str], separable: bool) -> Law:
         levels = self.levels(variable)
+        room(f"the model of {variable}", self.rows_at_once)(len(levels))
         responses: tuple[Expr, ...] = (Var(variable),)
         if levels and levels != (0, 1):
             responses = tuple(Op("=", (Var(variable), Const(level))) for level in levels[1:] or levels)
@@ -175,7 +184,8 @@ class Scope(Reader):
         learners, variable = self.choices.learners, members[0].variable
         learner = learners.get(variable, learners.get(split_time(variable)[0]))
         saturated, lines = self.choices.saturated and learner is None, [member.terms for member in members]
-        columns = columns_of(cell_terms(lines) if saturated else lines, self.table.coding, quantiles)
+        require = room(name, self.rows_at_once, 1 if saturated else len(members[0].responses))
+        columns = columns_of(cell_terms(lines) if saturated else lines, self.table.coding, quantiles, require)
         expressions = list(zip(*(column.values for column in columns), strict=True))
         samples = [
             Sample(Design(list(map(self.data, values))), member.responses, member.among * self.base)

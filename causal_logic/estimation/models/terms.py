@@ -17,6 +17,7 @@ from causal_logic.question.study import ModelLine, Study, Term
 
 # Given an expression at each time (None where it is absent) and some shares, its quantiles over all those times.
 Quantiles = Callable[[Sequence[Expr | None], Sequence[float]], Sequence[float]]
+Room = Callable[[int], None]
 
 
 class Column(NamedTuple):
@@ -48,22 +49,34 @@ def lines_of(study: Study) -> Mapping[str, ModelLine]:
     return {name: plain(line) for name, line in study.models.items()} if outside else study.models
 
 
-def columns_of(lines: Sequence[Sequence[Term]], coding: Callable[[str], Coding], quantiles: Quantiles) -> list[Column]:
+def room(name: str, rows: int, equations: int = 1) -> Room:
+    """A check on how many columns a model has. The work of a fit grows as its rows times its coefficients squared."""
+    most = min(limits.MODEL_COLUMNS, math.isqrt(1000 * limits.TABLE_CELLS // max(rows, 1)))
+    return lambda columns: limits.require_within(most, columns * equations, f"coefficients in {name} on {rows:,} rows")
+
+
+def columns_of(
+    lines: Sequence[Sequence[Term]], coding: Callable[[str], Coding], quantiles: Quantiles, require: Room
+) -> list[Column]:
     """The intercept and the columns of each term. `lines` holds the same terms at each time of a pool."""
     columns = [Column("intercept", (Const(1),) * len(lines))]
     marked: set[tuple[bool, ...]] = set()
     for versions in zip(*lines, strict=True):
         if not all(absent := tuple(term.absent for term in versions)):
-            columns += _term_columns(versions, lines, coding, quantiles)
+            columns += _term_columns(versions, lines, coding, quantiles, require)
             if any(absent) and absent not in marked:
                 marked.add(absent)
                 columns.append(Column(f"no {versions[0].label}", tuple(Const(int(each)) for each in absent), True))
-            limits.require_within(limits.MODEL_COLUMNS, len(columns), "columns in a model")
+            require(len(columns))
     return columns
 
 
 def _term_columns(
-    versions: Sequence[Term], lines: Sequence[Sequence[Term]], coding: Callable[[str], Coding], quantiles: Quantiles
+    versions: Sequence[Term],
+    lines: Sequence[Sequence[Term]],
+    coding: Callable[[str], Coding],
+    quantiles: Quantiles,
+    require: Room,
 ) -> list[Column]:
     example = next(term for term in versions if not term.absent)
     if len(versions) == len(example.factors) == 1 and _is_number(example.factors[0], coding):
@@ -77,10 +90,10 @@ def _term_columns(
             levels = levels[has_reference:]
             choices.append([(f"[{spell_level(x)}]", [v and Op("=", (v, Const(x))) for v in timed]) for x in levels])
         elif isinstance(factor, Op) and factor.name == "spline":
-            choices.append(_spline(example.label, timed, quantiles))
+            choices.append(_spline(example.label, timed, quantiles, require))
         else:
             choices.append([("", timed)])
-    limits.require_within(limits.MODEL_COLUMNS, math.prod(map(len, choices)), "columns in a model")
+    require(math.prod(map(len, choices)))
     columns = []
     for choice in itertools.product(*choices):
         suffix = "".join(suffix for suffix, _ in choice)
@@ -110,13 +123,15 @@ def _product(factors: Sequence[Expr | None]) -> Expr:
     return Const(0) if not given else given[0] if len(given) == 1 else Op("*", given)
 
 
-def _spline(label: str, calls: Sequence[Expr | None], quantiles: Quantiles) -> list[tuple[str, list[Expr | None]]]:
+def _spline(
+    label: str, calls: Sequence[Expr | None], quantiles: Quantiles, require: Room
+) -> list[tuple[str, list[Expr | None]]]:
     """A natural cubic spline: linear outside its knots, which lie evenly between the 5th and 95th percentiles."""
     inner = [call and call.parts()[0] for call in calls]
     size = next(call.parts()[1] for call in calls if call)
     assert isinstance(size, Const)
     count = int(size.value)
-    limits.require_within(limits.MODEL_COLUMNS, count, "columns in a model")
+    require(count)
     knots = quantiles(inner, [0.05 + 0.9 * j / count for j in range(count + 1)])
     if len(set(knots)) <= count:
         raise DataError(f"{label} needs {count + 1} distinct knots, but the data give {len(set(knots))}: use fewer")

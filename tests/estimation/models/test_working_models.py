@@ -86,6 +86,20 @@ def test_terms_with_no_value_and_models_with_too_many_columns_are_errors():
         cl.parse(many + ":M").query(EFFECT, data=data | {"M": data["L"] + 1})
 
 
+@pytest.mark.parametrize(
+    ("source", "treatment"),
+    [
+        ("G -> {A, Y}; A -> Y", "A=1"),
+        ("L -> G -> Y; L -> Y", 'G="g1"'),
+        ("L -> A -> Y; model A ~ spline(L, 9000)", "A=1"),
+    ],
+)
+def test_a_fit_that_would_take_minutes_is_refused(source, treatment):
+    data = table(lambda L, G, A, _: L, 30_000) | {"G": [f"g{row % 3000}" for row in range(30_000)]}
+    with pytest.raises(LimitError, match=r"coefficients in the model of . on 30,000 rows"):
+        cl.parse(source).query(f"estimate E[Y({treatment})] using ipw", data=data)
+
+
 def test_cross_fitted_learners_find_what_main_effects_miss():
     pipelines, linear = pytest.importorskip("sklearn.pipeline"), pytest.importorskip("sklearn.linear_model")
     squares = pytest.importorskip("sklearn.preprocessing").PolynomialFeatures(2)
