@@ -42,14 +42,8 @@ def decoded(content: bytes) -> tuple[str, str] | None:
 
 
 def clean(text: str) -> str:
-    """Source text within the limit, in `plain_lines`."""
+    """The text without a byte order mark, and with every line ending in "\\n"."""
     if not isinstance(text, str):
         raise SourceError(f"expected text, not a {type(text).__name__}", hint="load(path) reads a file")
     limits.require_within(limits.SOURCE_BYTES, len(text), "bytes of source text")
-    return plain_lines(text)
-
-
-def plain_lines(text: str) -> str:
-    """The text without a byte order mark, and with every line ending in "\\n"."""
-    text = text.removeprefix("\ufeff")
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

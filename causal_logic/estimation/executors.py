@@ -5,10 +5,12 @@ Results come in the order of the tasks, so whatever is reduced from them is the 
 
 from __future__ import annotations
 
+import signal
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -39,7 +41,22 @@ class Executor:
 def _on_cores(backend: str, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     from joblib import Parallel, delayed
 
-    yield from Parallel(n_jobs=-1, backend=backend, return_as="generator")(map(delayed(function), items))
+    with _deaf() if backend == "loky" else nullcontext():
+        results = Parallel(n_jobs=-1, backend=backend, return_as="generator")(map(delayed(function), items))
+    yield from results
+
+
+@contextmanager
+def _deaf() -> Iterator[None]:
+    """Processes that start in here ignore Ctrl-C, so they print no traceback: their parent ends them."""
+    usual = signal.getsignal(signal.SIGINT) if threading.current_thread() is threading.main_thread() else None
+    try:
+        if usual is not None:
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
+        yield
+    finally:
+        if usual is not None:
+            signal.signal(signal.SIGINT, usual)
 
 
 def _in_processes(function: Callable[[Item], Result], items: list[Item]) -> Iterator[Result]:

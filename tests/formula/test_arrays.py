@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -67,3 +69,13 @@ def test_samples_follow_the_density():
 def test_impossible_parameters_are_refused(draw):
     with pytest.raises(DataError, match=draw.family):
         sample(draw, lookup, 3, np.random.default_rng(0))
+
+
+def test_a_long_chain_holds_few_arrays_at_once():
+    column = np.ones(10_000)
+    tracemalloc.start()
+    total = evaluate(Op("+", (Op("neg", (x,)),) * 500), lambda _: column)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert (total == -500).all()
+    assert peak < 10 * column.nbytes

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from causal_logic.errors import DataError
 from causal_logic.estimation.tables.sheets import EXACT, listed_cells, text_cells
-from causal_logic.formula.arrays import Array, Mask, Text, Value
+from causal_logic.formula.arrays import Array, Text, Value
 
 ArrowColumn: TypeAlias = Any  # a `pyarrow.ChunkedArray`
 
@@ -54,11 +54,7 @@ def arrow_numbers(column: ArrowColumn) -> Array:
     whole = chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
     values = np.frombuffer(whole.buffers()[1], float, len(whole), 8 * whole.offset)
     values.flags.writeable = False
-    return np.where(arrow_mask(column.is_null()), np.nan, values) if whole.null_count else values
-
-
-def arrow_mask(column: ArrowColumn) -> Mask:
-    return arrow_numbers(column).astype(bool)
+    return np.where(arrow_numbers(column.is_null()), np.nan, values) if whole.null_count else values
 
 
 def arrow_text(column: ArrowColumn) -> Text:

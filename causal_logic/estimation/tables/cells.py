@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from string import ascii_lowercase
 
 import numpy as np
@@ -79,14 +79,14 @@ def as_text(cells: Value) -> Text:
     return text_cells(codes, [None if np.isnan(entry) else spell_level(entry) for entry in entries])
 
 
-def spelling_of(cells: Iterable[str], separator: str) -> Spelling:
+def spelling_of(cells: Sequence[str], separator: str) -> Spelling:
     """The decimal mark that a sample of a file's cells shows beyond doubt."""
-    marks = {
-        mark
-        for cell in map(str.strip, cells)
-        for mark in ".,"
-        if mark in cell and _NUMBER[mark].fullmatch(cell) and not _EITHER.fullmatch(cell)
-    }
+
+    def shows(mark: str) -> bool:
+        marked = (cell.strip() for cell in cells if mark in cell)
+        return any(_NUMBER[mark].fullmatch(cell) and not _EITHER.fullmatch(cell) for cell in marked)
+
+    marks = set(filter(shows, ".,"))
     if marks == {"."} or (marks == {","} and separator != ","):
         return Spelling(marks.pop(), "")
     return Spelling(".", ".," if separator == ";" else ",")

@@ -17,24 +17,25 @@ import pyarrow.csv
 
 from causal_logic import limits
 from causal_logic.errors import DataError
-from causal_logic.estimation.tables.arrow import ArrowColumn, arrow_mask, arrow_numbers, arrow_text, reading
+from causal_logic.estimation.tables.arrow import ArrowColumn, arrow_numbers, arrow_text, reading
 from causal_logic.estimation.tables.cells import GAPS, spelling_of
 from causal_logic.estimation.tables.headers import TOP_ROWS, header_row, loose
 from causal_logic.estimation.tables.sheets import EXACT, Sheet, Spelling
 from causal_logic.formula.arrays import Array, Value
 from causal_logic.formula.names import split_time
 from causal_logic.question.study import Study
-from causal_logic.sources import decoded, plain_lines
+from causal_logic.sources import decoded
 
 SEPARATORS = ",;\t|"
-SAMPLE_ROWS, SAMPLE_CHARACTERS = 1_000, 4_000_000
+SAMPLE_ROWS, SAMPLE_BYTES = 1_000, 4_000_000
 _ROW_NAMES = ". If the first is a row name, give it a header"
 _LAST = "(the end of the rows)"
 
 
 def delimited_sheet(path: Path, study: Study) -> Sheet:
-    text = _decoded(path, study.source.encoding)
-    lines = list(islice(io.StringIO(text[:SAMPLE_CHARACTERS]), TOP_ROWS + SAMPLE_ROWS))
+    content = _in_utf8(path, study.source.encoding)
+    start = io.StringIO(content[:SAMPLE_BYTES].decode(errors="ignore"), newline="")
+    lines = list(islice(start, TOP_ROWS + SAMPLE_ROWS))
     found = {mark: header_row(list(_rows(lines[:TOP_ROWS], mark)), study) for mark in SEPARATORS}
     separator = max(SEPARATORS, key=lambda mark: (found[mark][0], "".join(lines[:TOP_ROWS]).count(mark)))
     below = iter(lines)
@@ -42,14 +43,13 @@ def delimited_sheet(path: Path, study: Study) -> Sheet:
     if not any(headers):
         raise DataError(f"{path.name} has no header row: is it empty?")
     rest = list(below)
-    sample, top = list(_rows(rest, separator)), "".join(lines[: len(lines) - len(rest)])
-    if text.startswith(f'"1"{separator}', len(top)) and _one_cell_longer(sample[:10], headers):
+    sample, top = list(_rows(rest, separator)), "".join(lines[: len(lines) - len(rest)]).encode()
+    if content.startswith(f'"1"{separator}'.encode(), len(top)) and _one_cell_longer(sample[:10], headers):
         headers = ("", *headers)  # R gives its row names no header
-    body = pa.py_buffer(f"{text}\n{separator * (len(headers) - 1)}{_LAST}".encode())[len(top.encode()) :]
-    del text
+    content += ("\n" * (content[-1:] != b"\n") + separator * (len(headers) - 1) + _LAST).encode()
     with reading(path.name):
-        table = _table(body, separator, len(headers), path.name)
-    spelling, verbatim = spelling_of(set(chain.from_iterable(sample)), separator), _verbatim(study)
+        table = _table(pa.py_buffer(content)[len(top) :], separator, len(headers), path.name)
+    spelling, verbatim = spelling_of(list(chain.from_iterable(sample)), separator), _verbatim(study)
 
     def fetch(position: int) -> Value:
         numbers = None if loose(headers[position]) in verbatim else _plain_numbers(table[position], spelling)
@@ -58,15 +58,17 @@ def delimited_sheet(path: Path, study: Study) -> Sheet:
     return Sheet(path.name, headers, len(table), cache(fetch), spelling)
 
 
-def _decoded(path: Path, encoding: str | None) -> str:
+def _in_utf8(path: Path, encoding: str | None) -> bytes:
     content = path.read_bytes()
+    if not encoding and content.isascii() and b"\0" not in content:
+        return content
     try:
         text = content.decode(encoding) if encoding else (decoded(content) or [None])[0]
     except (LookupError, ValueError) as error:
         raise DataError(f'cannot read {path.name} with encoding "{encoding}": {error}') from None
     if text is None:
         raise DataError(f'{path.name} is not text in a usual encoding: name its own with `encoding "..."`')
-    return plain_lines(text)
+    return text.removeprefix("\ufeff").encode()
 
 
 def _rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
@@ -115,11 +117,13 @@ def _parsed(body: pa.Buffer, separator: str, width: int, uneven: dict[int, str])
     names = list(map(str, range(width)))
     return pyarrow.csv.read_csv(
         body,
-        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=SAMPLE_CHARACTERS),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=SAMPLE_BYTES),
         pyarrow.csv.ParseOptions(
             delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
         ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()), check_utf8=False, null_values=[""], strings_can_be_null=True
+        ),
     )
 
 
@@ -133,7 +137,7 @@ def _plain_numbers(column: ArrowColumn, spelling: Spelling) -> Array | None:
     numeric = _matches(column, r"\d")
     with suppress(pa.ArrowInvalid):
         values = np.full(len(column), np.nan)
-        values[arrow_mask(numeric)] = arrow_numbers(pc.ascii_trim_whitespace(pointed.filter(numeric)))
+        values[arrow_numbers(numeric) == 1] = arrow_numbers(pc.ascii_trim_whitespace(pointed.filter(numeric)))
         if all(entry.strip().lower() in GAPS for entry in column.filter(pc.invert(numeric)).unique().to_pylist()):
             return _exact(values)
     return None

@@ -16,7 +16,7 @@ from causal_logic.question.study import Domain
 LAST_ROWS = 20  # notes and means are among these
 _TOTAL = re.compile(r"(?:grand |sub)?(?:totals?|totale|sum|summe|somme|gesamt|all|overall)\W*", re.I)
 _MIDDLE = re.compile(r"(?:mean|average|avg|median|mittelwert|moyenne)\W*", re.I)
-_OTHER = re.compile(r"(?:n|count|sd|std|min|max|minimum|maximum)\W*", re.I)
+_SUMMARY = re.compile(rf"{_TOTAL.pattern}|{_MIDDLE.pattern}|(?:n|count|sd|std|min|max|minimum|maximum)\W*", re.I)
 _NOTE = re.compile(r"[#*(].*|\D.*:.*|(?:\S+\s+){3}.*", re.S)
 
 
@@ -66,9 +66,9 @@ def _refuse_summaries(sheet: Sheet, position: int) -> None:
     """A row of sums or means is known by its label, and by one of its figures or by the numbers above the label."""
     labels = sheet.cells(position)
     assert isinstance(labels, Text)
-    for code, level in enumerate(labels.levels):
+    for level in filter(_SUMMARY.fullmatch, labels.levels):
         total, middle = bool(_TOTAL.fullmatch(level)), _MIDDLE.fullmatch(level)
-        rows = np.flatnonzero(labels.codes == code).tolist() if total or middle or _OTHER.fullmatch(level) else []
+        rows = np.flatnonzero(labels.codes == labels.levels.index(level)).tolist()
         if len(rows) == 1 and (total or rows[0] >= sheet.size - LAST_ROWS):
             above = sheet.keeping(np.arange(sheet.size) < rows[0])
             figures = (_summarises(_numbers(sheet, at), rows[0], total=total) for at in range(len(sheet.headers)))

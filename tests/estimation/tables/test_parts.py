@@ -154,6 +154,26 @@ def test_a_worker_may_be_killed_mid_run(cluster, folder, tmp_path_factory):
     assert there.to_dict() == MODEL.query(QUICK, data=frame).to_dict()
 
 
+def test_ctrl_c_reaches_only_the_parent(monkeypatch):
+    monkeypatch.setattr(executors, "WORTH_PROCESSES", -1)
+    usual, own = signal.getsignal(signal.SIGINT), os.getpid()
+    seen = Executor(processes=True).map(lambda _: (os.getpid(), signal.getsignal(signal.SIGINT)), range(4))
+    assert all(handler == (usual if process == own else signal.SIG_IGN) for process, handler in seen)
+    assert signal.getsignal(signal.SIGINT) == usual
+
+
+def test_parts_follow_row_groups_and_files_may_differ(tmp_path, small_parts):
+    study, frame = cl.parse("variable x, y").study, pd.DataFrame({"x": range(1000), "y": 1})
+    frame.to_parquet(tmp_path / "0.parquet", row_group_size=150)
+    frame[:0].to_parquet(tmp_path / "1.parquet")
+    pd.DataFrame({"x": [0.5, 1.5]}).to_parquet(tmp_path / "2.parquet")
+    table = loading.load_table(study, tmp_path)
+    assert [part.load().start for part in table.parts()] == [0, 300, 600, 900, 1000]
+    assert table.column("x").values.tolist() == [*range(1000), 0.5, 1.5]
+    with pytest.raises(cl.DataError, match="y is missing, in data row 1001"):
+        table.column("y")
+
+
 def test_executors_keep_the_order(cluster, monkeypatch):
     monkeypatch.setattr(executors, "WORTH_PROCESSES", -1)
     for executor in (Executor(), Executor(cores=True), Executor(processes=True), Executor(cluster.scheduler_address)):
