@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from functools import partial
 
 from causal_logic.errors import SourceError
-from causal_logic.formula.expressions import Const, Expr, Op, Var, rewrite, walk
+from causal_logic.formula.expressions import Const, Expr, Op, Var, rewrite
 from causal_logic.formula.tree import Mean, product
 from causal_logic.identification.answer import Identification
 from causal_logic.identification.attempts import Failure, Request, Solution, refusal
@@ -16,7 +15,7 @@ from causal_logic.identification.rewriting import identity_for
 from causal_logic.identification.setting import restricted, unabsorbed
 from causal_logic.identification.simplest import simplest
 from causal_logic.identification.solver import Solver
-from causal_logic.identification.terms import cancelled, split_means
+from causal_logic.identification.terms import cancelled, moves_with, split_means
 from causal_logic.question.estimands import Summary, regimes
 from causal_logic.question.study import Assumption, Study
 from causal_logic.question.worlds import leaves, nested_in, place_of
@@ -94,10 +93,8 @@ class _Identifier:
         """An attempt at each summary, or at each difference of two that needs an instrument."""
         method = self.request.method
         if isinstance(terms, Summary):
-            attempt = (
-                self._by_constant_effect(terms) if method == "iv" and regimes(terms) else self._solve(terms, depth)
-            )
-            return {terms: attempt}
+            needs_instrument = method == "iv" and regimes(terms)
+            return {terms: self._by_constant_effect(terms) if needs_instrument else self._solve(terms, depth)}
         contrast = contrast_of(terms) if method == "iv" or (self.study.assumptions and method is None) else None
         if contrast and method == "iv":
             return {terms: self.solver.by_instrument(contrast)}
@@ -154,15 +151,14 @@ def _failed(attempts: Attempts) -> bool:
 
 
 def _verdict(terms: Expr, failures: dict[Expr, Failure]) -> Failure:
-    """Terms without a formula might still cancel. One cannot if it stands once, and no other shares its world."""
+    """Terms without a formula might still cancel. One cannot if the whole moves with it, and no other shares its world."""
     first = next(iter(failures.values()))
     if first.status == "criterion fails" or terms in failures:
         return first
-    counts = Counter(walk(terms))
     worlds = {term: set(regimes(term)[:1]) for term in failures}
     static = all(rule.is_fixed or nested_in(rule) for term in failures for each in regimes(term) for rule in each.rules)
     for term, failure in failures.items():
         alone = not any(worlds[term] & worlds[other] for other in failures if other != term)
-        if failure.status == "not identified" and counts[term] == 1 and alone and (static or len(failures) < 3):
+        if failure.status == "not identified" and alone and (static or len(failures) < 3) and moves_with(terms, term):
             return failure
     return first._replace(status="undecided")

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
-from causal_logic.formula.expressions import Const, Expr, Op
+from causal_logic.errors import SourceError
+from causal_logic.formula.expressions import Const, Expr, Op, walk
 from causal_logic.formula.tree import product
-from causal_logic.question.estimands import Summary
+from causal_logic.identification.simplest import folded
+from causal_logic.question.estimands import Summary, summaries
 from causal_logic.question.folding import number
 from causal_logic.question.worlds import leaves, place_of
 
@@ -70,3 +73,16 @@ def cancelled(estimand: Expr, simplest: Callable[[Summary], Expr]) -> Expr:
             scaled = size if term == _UNIT else term if size == _UNIT else product([size, term])
             total = scaled if total is None else Op("+" if weight > 0 else "-", (total, scaled))
     return total or Const(0)
+
+
+def moves_with(estimand: Expr, term: Expr) -> bool:
+    """Whether the estimand changes when one of its summaries does, tried at arbitrary values of them all."""
+    unknowns = summaries(estimand)
+    values: dict[Expr, Expr] = {each: Const(0.2 + 0.6 * (math.pi * place % 1)) for place, each in enumerate(unknowns)}
+    try:
+        before, after = folded(estimand, values), folded(estimand, values | {term: Const(1 / math.e)})
+    except SourceError:  # a log or a ratio has no value there
+        return walk(estimand).count(term) == 1
+    if isinstance(before, Const) and isinstance(after, Const):
+        return not math.isclose(float(before.value), float(after.value), abs_tol=1e-9)
+    return before != after  # a symbolic level is left

@@ -60,6 +60,8 @@ REFUSED = [
     ("A -> M -> Y; binary M", "E[Y(A=1) | M(A=1) > M(A=0)]", "undecided", "recanting witness"),
     (BOW + "Z -> A", "E[Y(A=1) - Y(A=0) | A(Z=1) > A(Z=0)]", "not identified", "recanting witness"),
     ("A -> X -> M -> Y; binary M", "E[Y(A=1) | M(A=1) > M(A=0)]", "undecided", "recanting witness"),
+    (BOW, "E[Y(A=1)] / (1 - E[Y(A=1)]) / (E[Y(A=0)] / (1 - E[Y(A=0)]))", "not identified", "hedge"),
+    (BOW, "E[Y(A=1)] / E[Y] * E[Y] / E[Y(A=1)]", "undecided", "hedge"),
     ("A -> Y; latent Y", "E[Y(A=1)]", "not identified", "latent"),
     (BOW + "assume constant A -> Y", "E[Y(A=1) - Y(A=0)]", "undecided", "hedge"),
     (BOW + "variable V", "E[Y(A=1) | V=1] - E[Y(A=1) | V=0]", "undecided", "hedge"),
