@@ -18,6 +18,13 @@ LEVELS = 10_000
 MODEL_COLUMNS = 10_000
 SUMMED = 1024  # treatment histories, or combinations of mediators, that an estimator takes one at a time
 TABLE_CELLS = 100_000_000
+RESPONSE_TYPES = 100_000  # of one linear program for bounds, unless `with limit=` says otherwise
+STRATIFIED_CELLS = 10_000_000  # of that program, in all its strata
+DECISION_OPTIONS = 30
+DECISION_STRATA = 1_000
+BOUND_DRAWS = 100_000
+ASSIGNMENTS = 10_000_000  # that Fisher's test draws
+INSTRUMENTED_PAIRS = 100  # of a treatment and an outcome; `falsify` leaves out any more
 DRAWN = 30_000  # nodes and edges of one picture
 LISTING = 1_000  # a longer listing is cut, not refused
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from causal_logic.identification.bounds.values import Values
     from causal_logic.results.estimate import EstimateResult
 
-OPTIONS = {"limit": whole(100_000, 1), "ends": one_of("declared", "independent")}
+OPTIONS = {"limit": whole(None, 1), "ends": one_of("declared", "independent")}
 
 
 def table_for(query: Query, context: Context) -> Table:
@@ -31,8 +31,8 @@ def design_for(query: Query, values: Values, estimand: Expr) -> Design:
     """`adjusting` names the only other variables that may serve, and none of those is given up for thinness."""
     from causal_logic.identification.bounds.design import design
 
-    limit = query.options.get("limit", OPTIONS["limit"].default)
-    assert isinstance(limit, int)
+    limit = query.options.get("limit")
+    assert limit is None or isinstance(limit, int)
     without = set() if query.adjusting is None else set(values.study.graph.nodes) - set(query.adjusting)
     return design(values, estimand, without=without, thin=query.adjusting is None, limit=limit)
 

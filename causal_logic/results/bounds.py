@@ -87,7 +87,7 @@ class BoundResult(Result):
         if self.formula and self.identified:
             yield Section("Formula", (self.formula.lower,))
         elif self.formula:
-            note = " (by a formula that may be wider)" if self.sharp and not self.formula.sharp else ""
+            note = " (by a formula that may be wider)" if self.n is not None and not self.formula.sharp else ""
             for side, end in (("Lower", self.formula.lower), ("Upper", self.formula.upper)):
                 pick = {"max": "greatest", "min": "least"}.get(end.body.name) if isinstance(end.body, Op) else None
                 terms = tuple(Formula(term) for term in end.body.parts()) if pick else (end,)

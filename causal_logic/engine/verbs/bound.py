@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 from itertools import product
+from typing import TYPE_CHECKING
 
 from causal_logic import limits
 from causal_logic.engine.bounding import OPTIONS, assumptions_of, design_for, point, table_for, values_for
@@ -19,6 +20,10 @@ from causal_logic.question.queries import Query
 from causal_logic.results.base import CurveResult
 from causal_logic.results.bounds import BoundFormula, BoundResult
 
+if TYPE_CHECKING:
+    from causal_logic.identification.bounds.design import Design
+
+_APART = "the parts of the estimand are bounded one by one, and may not reach their ends together"
 SIGNATURE = Signature(
     options={
         **OPTIONS,
@@ -76,38 +81,48 @@ def _bounded(query: Query, context: Context, estimand: Expr) -> BoundResult:
 
 
 def _partly_identified(query: Query, context: Context, estimand: Expr) -> BoundResult:
-    from causal_logic.identification.bounds.symbolic import symbolic_bounds
+    from causal_logic.identification.bounds.quotients import keeps_sharpness
 
     values, settings = values_for(query, context), SIGNATURE.settings(query)
     design = design_for(query, values, estimand)
-    plan, formula = design.program.plan, None
-    if derived := symbolic_bounds(design.estimand, design.program):
-        levels = {
-            **context.study.levels,
-            **{n: s.levels for n, s in design.program.scales.items() if s.kind == "exact"},
-        }
-        lower, upper = (Formula(end, levels=levels) for end in derived[0][:2])
-        formula = BoundFormula(lower, upper, sharp=derived[1] and not design.doubts)
+    doubts, apart = design.doubts(design.program), not keeps_sharpness(design.estimand)
+    formula = _formula(design, sharp=not doubts and not apart)
     result = BoundResult(
-        sharp=not design.doubts,
+        sharp=False,
         formula=formula,
-        instruments=plan.instruments,
-        covariates=plan.strata,
+        instruments=design.program.plan.instruments,
+        covariates=design.program.plan.strata,
         assumptions=tuple(assumptions_of(values, design)),
-        not_sharp=design.doubts,
-        warnings=design.notes,
     )
     if not context.has_data:
         if formula is None:
             raise LimitError("these bounds have no formula small enough to write: give data to get them as numbers")
-        wider = "the formula bounds the parts of the estimand one by one; with data they are bounded together"
-        return result if formula.sharp or design.doubts else replace(result, sharp=False, not_sharp=(wider,))
+        if design.steps:
+            doubts += (f"with data, the bounds use that no hidden cause acts on {design.steps.names}",)
+        if apart or not (formula.sharp or doubts):
+            doubts += (f"{_APART}; data may narrow them",)
+        return replace(result, sharp=not doubts, not_sharp=doubts, warnings=tuple(design.choice.notes()))
     from causal_logic.estimation.partial.bounds import Bounds
 
     table = table_for(query, context)
     bounds = Bounds(table, design)
-    result = replace(result, lower=bounds.ends()[0], upper=bounds.ends()[1], n=table.n, warnings=bounds.warnings)
+    lower, upper = bounds.ends()
+    doubts = (*bounds.doubts, _APART) if apart and not bounds.reached_together() else bounds.doubts
+    result = replace(
+        result, lower=lower, upper=upper, n=table.n, sharp=not doubts, not_sharp=doubts, warnings=bounds.warnings
+    )
     if settings["se"] == "none":
         return result
     ci = bounds.interval(settings["level"], settings["draws"], settings["seed"])
     return replace(result, ci=ci, level=settings["level"])
+
+
+def _formula(design: Design, *, sharp: bool) -> BoundFormula | None:
+    from causal_logic.identification.bounds.symbolic import symbolic_bounds
+
+    if not (derived := symbolic_bounds(design.estimand, design.program)):
+        return None
+    ends, exact = derived
+    levels = {name: scale.levels for name, scale in design.program.scales.items() if scale.kind == "exact"}
+    lower, upper = (Formula(end, levels={**design.choice.values.study.levels, **levels}) for end in ends[:2])
+    return BoundFormula(lower, upper, sharp=exact and sharp)

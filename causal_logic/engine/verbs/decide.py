@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from itertools import combinations
 from typing import TYPE_CHECKING
 
+from causal_logic import limits
 from causal_logic.engine.bounding import OPTIONS, assumptions_of, design_for, point, table_for
 from causal_logic.engine.context import Context
 from causal_logic.engine.signature import Kind, Signature, one_of
 from causal_logic.errors import DataError, SourceError
 from causal_logic.formula.expressions import Const, Expr, Level, Op, Symbol, Var, variables
 from causal_logic.identification.identify import identify
-from causal_logic.limits import require_within
 from causal_logic.question.estimands import bind, regimes, symbols
 from causal_logic.question.queries import Query
 from causal_logic.results.bounds import Choice, DecideResult, Decision
@@ -28,7 +28,6 @@ SIGNATURE = Signature(
     adjusting=True,
     pools=True,
 )
-_TREATMENTS, _STRATA = 30, 1_000
 _EXAMPLE = "as in `decide E[Y(A=a) | L] over a in {0, 1}`"
 
 
@@ -40,11 +39,11 @@ def answer(query: Query, context: Context) -> DecideResult:
     settings = SIGNATURE.settings(query)
     if len(query.cases) < 2 or len(query.cases[0].at) != 1:
         raise SourceError(f"decide needs one `over` with two or more treatments, {_EXAMPLE}")
-    require_within(_TREATMENTS, len(query.cases), "treatments to decide between")
+    limits.require_within(limits.DECISION_OPTIONS, len(query.cases), "treatments to decide between")
     estimands = [case.subject for case in query.cases if isinstance(case.subject, Expr)]
     given = _stratifiers(context, estimands[0])
     values = seen_values(table_for(query, context))
-    strata = values.strata([symbol.variable for symbol in given], _STRATA)
+    strata = values.strata([symbol.variable for symbol in given], limits.DECISION_STRATA)
     bounder = _Bounder(query, context, values, given, strata)
     ends = np.stack([bounder.ends(estimand) for estimand in estimands], axis=1)  # by stratum, treatment and end
     gains = (ends[:, :, None, 1] - ends[:, None, :, 0]) * (1 - np.identity(len(estimands)))
@@ -95,13 +94,14 @@ class _Bounder:
         import numpy as np
 
         from causal_logic.estimation.partial.bounds import Bounds
+        from causal_logic.identification.bounds.quotients import keeps_sharpness
 
         if points := self._points(estimand):
             return np.array([points, points]).T
         # L = L is no condition at all, but keeps L in the program.
         pooled = bind(estimand, {symbol: Var(symbol.variable) for symbol in self.given})
         bounds = Bounds(self.values.table, design_for(self.query, self.values, pooled))
-        self.sharp &= not bounds.design.doubts
+        self.sharp &= not bounds.doubts and keeps_sharpness(bounds.design.estimand)
         self.assumptions += assumptions_of(self.values, bounds.design)
         self.warnings += bounds.warnings
         return np.array([bounds.ends_within(stratum) for stratum in self.strata])

@@ -11,6 +11,7 @@ from causal_logic.engine.estimating import METHODS, OPTIONS, prepared
 from causal_logic.engine.signature import EXPRESSION, Kind, Signature
 from causal_logic.errors import SourceError
 from causal_logic.formula.expressions import Const, Expr, Level, Op, Symbol, substitute, variables
+from causal_logic.formula.names import spell_level
 from causal_logic.identification.confounding import Adjusted, as_adjusted, treatment_of, usual_covariates
 from causal_logic.question.estimands import symbols
 from causal_logic.question.queries import Query
@@ -122,7 +123,7 @@ def _analysed(
         adjusted=first.adjusted.covariates,
         level=plan.level,
         n=scope.table.n,
-        assumptions=(_meaning(first.adjusted, delta),),
+        assumptions=(_meaning(first.adjusted, delta, first.text_levels()),),
         warnings=(*scope.warnings, *inference.warnings),
     )
     if beyond := [describe(own) for corrected, own in cases if corrected.impossible(own)]:
@@ -144,10 +145,12 @@ def _tipping(query: Query, corrected: Corrected, delta: Expr, null: float) -> fl
     return tipping_point(gap, [0.0, grid[-1], grid[0]]) if grid else None
 
 
-def _meaning(adjusted: Adjusted, delta: Expr) -> str:
+def _meaning(adjusted: Adjusted, delta: Expr, levels: tuple[Level, ...]) -> str:
     outcome = next(describe(adjusted.route(term).outcome) for term in adjusted.answers if adjusted.rule(term))
     within = f" within levels of {describe_names(adjusted.covariates)}" if adjusted.covariates else ""
+    name = adjusted.treatment
+    units = f"with {name}={spell_level(levels[1])}" if levels else f"one level higher in {name}"
     return (
-        f"had they been treated alike, units one level higher in {adjusted.treatment} would have a mean of {outcome} "
+        f"had they been treated alike, units {units} would have a mean of {outcome} "
         f"that is higher by {describe(delta)}{within}"
     )

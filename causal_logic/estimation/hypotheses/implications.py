@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from causal_logic import limits
 from causal_logic.errors import LimitError, SourceError
 from causal_logic.estimation.hypotheses.independence import Tester
 from causal_logic.estimation.partial.counting import count
@@ -27,8 +28,6 @@ from causal_logic.identification.setting import restricted
 from causal_logic.question.estimands import Counterfactual, Summary
 from causal_logic.question.regimes import Regime, Rule
 from causal_logic.question.study import Study
-
-_PAIRS = 100  # of a treatment and an outcome, whose instruments are tried
 
 
 class Test(NamedTuple):
@@ -52,10 +51,10 @@ class Findings:
 def examine(table: Table, limit: int | None) -> Findings:
     findings = Findings()
     _independences(table, findings, limit)
-    pairs = list(islice(_pairs(table.study), _PAIRS + 1))
-    findings.complete &= len(pairs) <= _PAIRS
+    pairs = list(islice(_pairs(table.study), limits.INSTRUMENTED_PAIRS + 1))
+    findings.complete &= len(pairs) <= limits.INSTRUMENTED_PAIRS
     values = seen_values(table)
-    for treatment, outcome in pairs[:_PAIRS]:
+    for treatment, outcome in pairs[: limits.INSTRUMENTED_PAIRS]:
         _inequalities(values, findings, treatment, outcome)
     return findings
 

@@ -16,13 +16,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
+from causal_logic import limits
 from causal_logic.formula.arrays import Array, Index, Mask
-from causal_logic.limits import require_within
 
 STATISTICS = ("mean", "median", "rank", "ks")
 _SAME, _TIED = 1e-13, 1e-11  # relative gaps within which values merge, and count as equally extreme
 _STEPS = 20  # the exact walk gives up once its remaining work passes this many times the limit
-_MOST_DRAWS = 10_000_000
 _MOST_UNITS = 999_999_999  # that numpy draws from
 
 
@@ -102,7 +101,7 @@ class Stratum:
         return Law(value, chances)
 
     def simulated(self, draws: int, random: np.random.Generator) -> Array:
-        require_within(_MOST_UNITS, sum(self.sizes), "units in one stratum to draw assignments from")
+        limits.require_within(_MOST_UNITS, sum(self.sizes), "units in one stratum to draw assignments from")
         value, before = np.zeros(draws), np.zeros(draws)
         for place, (units, later) in enumerate(self._remaining()):
             if units == 1:
@@ -134,7 +133,7 @@ def strata_of(groups: Index, outcomes: Array, treated: Mask, units: Array, stati
 
 def randomisation_test(strata: Sequence[Stratum], draws: int, seed: int, limit: int) -> Outcome:
     """The statistic is the strata's own, averaged by their sizes. `limit` caps the values that are held at once."""
-    require_within(_MOST_DRAWS, draws, "draws")
+    limits.require_within(limits.ASSIGNMENTS, draws, "draws")
     sizes = np.array([sum(stratum.sizes) for stratum in strata])
     shares = list(zip((sizes / sizes.sum()).tolist(), strata, strict=True))
     scale = 1.0 if strata[0].statistic == "ks" else max(float(np.ptp(stratum.scores)) for stratum in strata) or 1.0

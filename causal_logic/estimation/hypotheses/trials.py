@@ -9,7 +9,7 @@ import numpy as np
 
 from causal_logic.errors import DataError
 from causal_logic.estimation.plugin.grouping import grouping
-from causal_logic.estimation.tables.table import Table
+from causal_logic.estimation.tables.table import Table, stratum_name
 from causal_logic.formula.arrays import Array, Index, Mask, Text, as_numbers, level_at
 from causal_logic.formula.expressions import Level
 
@@ -34,7 +34,12 @@ def trial_of(table: Table, treatment: str, outcome: str, strata: Sequence[str]) 
         raise DataError(f"Fisher's test compares two arms, but {treatment} has {len(levels):,} in these data")
     groups = grouping([table.column(name).values[rows] for name in strata], len(rows)).ids
     units = np.ones(len(rows)) if table.counts is None else table.counts[rows]
-    notes = () if table.weights is None else ("the test is about these very units, so it ignores the sampling weights",)
+    notes: tuple[str, ...] = ()
+    if table.weights is not None:
+        notes += ("the test is about these very units, so it ignores the sampling weights",)
+    if isinstance(value := table.column(outcome).value, Text):
+        high = level_at(value, rows[outcomes.argmax()])
+        notes += (f"{stratum_name([(outcome, high)])} counts as the higher outcome",)
     trial = Trial(groups, outcomes, assigned == levels[1], units, (arms[0], arms[1]), round(units.sum()), notes)
     return trial if table.clusters is None else _clustered(trial, table.clusters[rows])
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from causal_logic.errors import DataError
 from causal_logic.estimation.partial.counting import count
 from causal_logic.estimation.partial.fitting import Fit, fit
 from causal_logic.estimation.partial.intervals import Sampling
+from causal_logic.estimation.partial.reduction import reduced
 from causal_logic.estimation.tables.table import Table
 from causal_logic.formula.arrays import numbers
 from causal_logic.formula.expressions import Const, Level
@@ -19,9 +21,10 @@ from causal_logic.identification.bounds.design import Design
 from causal_logic.identification.bounds.plan import Plan
 from causal_logic.identification.bounds.program import Costs
 from causal_logic.identification.bounds.quotients import Ends, span
-from causal_logic.identification.bounds.solving import Law, Optimum, least
+from causal_logic.identification.bounds.solving import TINY, Law, Optimum, cheapest, least, mean_of, per_unit
 
 CONTRADICTION = 0.01  # a sample that breaks the inequalities with a smaller p-value is refused
+_PARTS = 4  # the most quotients whose ends are tried in every combination
 
 Interval = tuple[float, float]
 
@@ -33,10 +36,32 @@ class Bounds:
         self.design, self.program = design, design.program
         self.counts = count(table, self.program)
         self.fit = fit(self.program, self.counts)
-        self.warnings = (*design.notes, *_strain(self.program.plan, self.fit))
+        strain = _strain(self.program.plan, self.fit)
+        self.reduction = reduced(design.steps, self.counts) if design.steps else None
+        if self.reduction:
+            self.program, self.counts = self.reduction.program, self.reduction.counts
+            self.fit = fit(self.program, self.counts)
+            strain = _strain(self.program.plan, self.fit)
+        elif design.steps:
+            strain += (f"the table has empty cells, so the bounds let hidden causes act on {design.steps.names}",)
+        self.warnings = (*design.choice.notes(), *strain)
+        self.doubts = design.doubts(self.program)
 
     def ends(self) -> Interval:
         return self._combined([optimum.value for optimum in self._optima])
+
+    def reached_together(self) -> bool:
+        """Whether, for each end of an estimand in several quotients, some one mixture of types attains it."""
+        law, pairs = self.fit.law, list(zip(self._optima[::2], self._optima[1::2], strict=True))
+        reached = []
+        for optima in product(*pairs) if len(pairs) <= _PARTS else ():
+            mixture, _ = cheapest(self.program, law.cells, per_unit(law, np.sum([each.slack for each in optima], 0)))
+            means = [
+                [mean_of(law, part[law.named], mixture) for part in costs] for costs in self.program.costs.values()
+            ]
+            if all(bottom > TINY for _, bottom in means):
+                reached.append(self._combined([sign * top / bottom for top, bottom in means for sign in (1, -1)])[0])
+        return all(np.isclose(reached, end, rtol=1e-8, atol=1e-10).any() for end in self.ends())
 
     def ends_within(self, stratum: Mapping[str, Level]) -> Interval:
         """The bounds among the units with these values of some strata or instruments."""
@@ -51,7 +76,7 @@ class Bounds:
 
     def interval(self, level: float, draws: int, seed: int) -> Interval:
         """Each end of each quotient has an equal share of the risk, so the whole of the bounds is covered."""
-        sampling = Sampling(self.program, self.counts, self.fit, draws, seed)
+        sampling = Sampling(self.program, self.counts, self.fit, draws, seed, self.reduction)
         margins = sampling.margins(self._optima, (1 - level) / len(self._optima))
         return self._combined([optimum.value - margin for optimum, margin in zip(self._optima, margins, strict=True)])
 
@@ -68,7 +93,7 @@ class Bounds:
         """The estimand's ends from its quotients', each kept to the values that it can take."""
         known = {}
         for (quotient, costs), lower, negated in zip(
-            self.program.costs.items(), values[::2], values[1::2], strict=True
+            self.design.program.costs.items(), values[::2], values[1::2], strict=True
         ):
             low, high = costs.range()
             lower, upper = sorted(np.clip((lower, -negated), low, high).tolist())

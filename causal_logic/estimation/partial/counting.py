@@ -11,6 +11,7 @@ from operator import add
 import numpy as np
 from scipy import sparse
 
+from causal_logic import limits
 from causal_logic.errors import DataError
 from causal_logic.estimation.tables.table import Table
 from causal_logic.formula import arrays
@@ -18,9 +19,6 @@ from causal_logic.formula.arrays import Array, Index
 from causal_logic.identification.bounds.program import GAP, Program
 from causal_logic.identification.bounds.scales import Scale
 from causal_logic.identification.bounds.solving import Law
-from causal_logic.limits import require_within
-
-_CELLS = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -58,7 +56,9 @@ class Counts:
 def count(table: Table, program: Program) -> Counts:
     plan, rows = program.plan, math.prod(program.shape)
     sizes = program.sizes(plan.strata)
-    require_within(_CELLS, math.prod(sizes) * rows, f"cells in the strata of {', '.join(plan.strata)}")
+    limits.require_within(
+        limits.STRATIFIED_CELLS, math.prod(sizes) * rows, f"cells in the strata of {', '.join(plan.strata)}"
+    )
     parts = zip(*table.map(partial(_count_part, program)), strict=True)
     mass, units, moments = (reduce(add, part) for part in parts)
     found = np.flatnonzero(mass.reshape(-1, rows).sum(1))

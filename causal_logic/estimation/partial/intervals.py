@@ -15,14 +15,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
+from causal_logic import limits
 from causal_logic.estimation.partial.counting import Counts
 from causal_logic.estimation.partial.fitting import Fit
+from causal_logic.estimation.partial.reduction import Reduction
 from causal_logic.formula.arrays import Array
 from causal_logic.identification.bounds.program import Program
 from causal_logic.identification.bounds.solving import Optimum, cheapest, nearest, per_unit
-from causal_logic.limits import require_within
 
-_MOST_DRAWS = 100_000
 _NEARBY = 8, 32  # the least and the most laws that are searched for forms, in each stratum
 _UNKNOWNS = 30_000  # of all those programs together, where the least allows it
 
@@ -36,15 +36,18 @@ class Sampling:
     fit: Fit
     draws: int
     seed: int
+    reduction: Reduction | None  # where the program's counts and costs derive from a larger one's
 
     def margins(self, optima: list[Optimum], tail: float) -> list[float]:
         """For each least value, an amount by which it exceeds the truth with chance at most `tail`."""
-        require_within(_MOST_DRAWS, self.draws, "draws")
+        limits.require_within(limits.BOUND_DRAWS, self.draws, "draws")
         law, reach = self.fit.law, math.sqrt(max(4.0, math.log(self.counts.units.sum())))
         nearby = self._nearby(reach)
         forms = [self._forms(optimum, nearby) for optimum in optima]
         errors = np.zeros((len(optima), self.draws))
-        for stratum, (cells, shares) in enumerate(self._noise(self.draws)):
+        for stratum, (cells, shares, mass) in enumerate(self._noise(self.draws)):
+            if self.reduction:
+                errors += self.reduction.slopes(stratum, optima) @ mass.T
             for error, optimum, found in zip(errors, optima, forms, strict=True):
                 values, moves = (
                     found[stratum] @ law.cells[stratum].ravel(),
@@ -65,7 +68,7 @@ class Sampling:
         law, (arms, _) = self.fit.law, self.program.shape
         count = int(np.clip(_UNKNOWNS // (len(law.cells) * self.program.shown.shape[1]), *_NEARBY)) * (arms > 1)
         nearby = np.repeat(law.cells[:, None], 1 + count, axis=1)
-        for stratum, (noise, _) in enumerate(self._noise(count) if count else ()):
+        for stratum, (noise, _, _) in enumerate(self._noise(count) if count else ()):
             moved = (law.cells[stratum] + reach * noise).clip(min=0)
             moved /= moved.sum(-1, keepdims=True).clip(min=1e-300)
             nearby[stratum, 1:] = [nearest(self.program, each, self.fit.units[stratum])[0] for each in moved]
@@ -77,13 +80,14 @@ class Sampling:
         _, duals = cheapest(self.program, nearby.reshape(-1, *self.program.shape), prices)
         return [np.unique(own.round(12), axis=0) for own in duals.reshape(strata, count, -1)]
 
-    def _noise(self, draws: int) -> Iterator[tuple[Array, Array]]:
-        """For each stratum, draws of the error in its cell probabilities and in its arms' shares.
+    def _noise(self, draws: int) -> Iterator[tuple[Array, Array, Array]]:
+        """For each stratum, draws of the error in its cell probabilities, in its arms' shares and in the table's mass.
 
         A cell gains up to one unit's variance, so that an empty one is not taken as certain. Since the mean of the
         slack is 0, the error in the total mass moves nothing, and is left out.
         """
-        counts, random = self.counts, np.random.default_rng(self.seed)
+        counts = self.reduction.whole if self.reduction else self.counts
+        random = np.random.default_rng(self.seed)
         run = len(counts.mass) if counts.clusters else 1  # strata are independent unless clusters span them
         for start in range(0, len(counts.mass), run):
             part = slice(start, start + run)
@@ -92,7 +96,9 @@ class Sampling:
             extra = np.broadcast_to(unit**2 * min(1, 4 / counts.mass.shape[-1]), counts.mass[part].shape)
             spreads, axes = np.linalg.eigh(counts.block(start, start + run) + np.diag(extra.ravel()))
             root = (axes * np.sqrt(spreads.clip(min=0))) @ axes.T
-            mass = (random.standard_normal((draws, len(root))) @ root).reshape(draws, *extra.shape)
-            arms = mass.sum(-1, keepdims=True)
-            cells = (mass - counts.law.cells[part] * arms) / np.where(totals > 0, totals, 1)
-            yield from zip(cells.swapaxes(0, 1), arms[..., 0].swapaxes(0, 1) / counts.mass.sum(), strict=True)
+            drawn = (random.standard_normal((draws, len(root))) @ root).reshape(draws, run, -1)
+            for stratum, mass in enumerate(drawn.swapaxes(0, 1), start):
+                own = mass @ self.reduction.jacobians[stratum] if self.reduction else mass
+                own, sizes = own.reshape(draws, *self.program.shape), self.counts.mass[stratum].sum(-1, keepdims=True)
+                cells = (own - self.counts.law.cells[stratum] * own.sum(-1, keepdims=True)) / np.where(sizes, sizes, 1)
+                yield cells, own.sum(-1) / counts.mass.sum(), mass

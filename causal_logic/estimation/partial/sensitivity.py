@@ -44,7 +44,7 @@ class Corrected:
         conditions = self.adjusted.route(term).conditions
         among = scope.data(Op("and", conditions)) if conditions else ONE
         factor, shape = _factored(delta)
-        return plain - scope.mean(scope.data(correction(rule, shape, self._text_levels())), among) * factor
+        return plain - scope.mean(scope.data(correction(rule, shape, self.text_levels())), among) * factor
 
     def value(self, quantity: Quantity) -> float:
         self.scope.run.lighten()
@@ -60,12 +60,15 @@ class Corrected:
                 return True
         return False
 
-    def _text_levels(self) -> tuple[Level, ...]:
+    def text_levels(self) -> tuple[Level, ...]:
+        """The untreated level and the treated one: as declared, or else a contrast names the treated first."""
         name, table = self.adjusted.treatment, self.scope.table
         coding = table.coding(name)
         if coding.is_text and len(coding.levels) != 2:
             raise DataError(f"δ compares two levels, but {describe(Var(name))} has {len(coding.levels)} text levels")
-        return table.study.levels.get(name, coding.levels) if coding.is_text else ()
+        rules = filter(None, map(self.adjusted.rule, self.adjusted.answers))
+        named = tuple(dict.fromkeys(rule.value.value for rule in rules if isinstance(rule.value, Const)))
+        return table.study.levels.get(name, named[::-1] if named[1:] else coding.levels) if coding.is_text else ()
 
 
 def _factored(delta: Expr) -> tuple[float, Expr]:

@@ -63,7 +63,7 @@ class SeenValues(Values):
         if why := self._unreadable(name):
             return why
         few = self.levels(name) or 0 < len(self.seen(name) or ()) <= FEW
-        return None if few else "too many values to stratify by; `derive` a coarser variable"
+        return None if few else "too many values"
 
     def _unreadable(self, name: str) -> str | None:
         if gates_of(self.study, name):

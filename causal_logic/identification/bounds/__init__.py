@@ -5,5 +5,6 @@ the shares of the types, and so is the estimand, so its least and greatest value
 
 `design` is the way in. `plan` reads from the graph which variables have types, `choice` and `scales` fit that to what
 is known of their `values`, and `sharpness` says whether anything is lost. `quotients` takes the estimand apart, and
-`responses` and `program` write the program down. `solving` gives its value at a law, and `symbolic` as a formula.
+`responses` and `program` write the program down. `steps` takes the unconfounded variables out of it. `solving` gives
+its value at a law, and `symbolic` as a formula.
 """

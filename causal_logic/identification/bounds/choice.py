@@ -15,13 +15,15 @@ from causal_logic.question.text import describe_names
 UNITS_PER_ARM = 20  # covariates are given up where they would leave fewer on average
 _UNITS_FOR_INSTRUMENT = 5  # and with fewer than this, even those that an instrument needs
 _STRATA = 8  # as many strata as this are always kept
+_CUT, _UNITS_FOR_CUT = 3, 100  # the most covariates that are cut, and the units that they must leave in an arm
+_THIN = "the strata would be too thin"
 
 
 @dataclass(frozen=True)
 class Choice:
     values: Values
     subject: Subject
-    scales: Mapping[str, Scale]  # of the subject, and of each instrument that is cut
+    scales: Mapping[str, Scale]  # of the subject, and of each instrument or covariate that is cut
     hidden: Mapping[str, str]  # each with the reason to tell the user, or ""
 
     @cached_property
@@ -37,12 +39,13 @@ class Choice:
         return self.scales.get(name) or (Scale(seen) if (seen := self.values.seen(name)) else None)
 
     def usable(self) -> Choice:
-        """Cut each continuous instrument at quantiles, and hide whatever else cannot serve."""
+        """Cut each continuous instrument or covariate at quantiles, and hide whatever else cannot serve."""
         choice, values, graph = self, self.values, self.values.study.graph
         while faults := choice._faults():
             plan, scales, hidden = choice.plan, dict(choice.scales), dict(choice.hidden)
             for name, reason in faults.items():
-                if name in plan.instruments and (cuts := values.quantiles(name, 2 if plan.instruments[1:] else 4)):
+                peers = plan.instruments if name in plan.instruments else plan.strata
+                if name in peers and (cuts := values.quantiles(name, 2 if peers[1:] else 4)):
                     scales[name] = cut_scale(cuts)
                 else:
                     hidden[name] = reason
@@ -59,30 +62,41 @@ class Choice:
     def thinned(self) -> Choice:
         """Give up covariates while their strata are too thin: bounds from a few units each come out too narrow."""
         choice = self
+        cut = [name for name in self.plan.strata if name in self.scales and name not in self.subject.variables]
+        while cut and (len(cut) > _CUT or choice._units_per_arm(exempt=0) < _UNITS_FOR_CUT):
+            surplus, cut = cut[min(_CUT, len(cut) - 1) :], cut[: min(_CUT, len(cut) - 1)]
+            choice = choice.without(surplus, _THIN).usable()
         for least in (UNITS_PER_ARM, _UNITS_FOR_INSTRUMENT):
             for name in reversed(self.values.study.graph.order):
-                if choice._units_per_arm < least and name in choice.plan.strata and name not in self.subject.variables:
-                    trial = choice.without([name], "the strata would be too thin").usable()
+                optional = name in choice.plan.strata and name not in self.subject.variables
+                if optional and choice._units_per_arm() < least:
+                    trial = choice.without([name], _THIN).usable()
                     if trial.plan.instruments == choice.plan.instruments or least == _UNITS_FOR_INSTRUMENT:
                         choice = trial
         return choice
 
-    @cached_property
-    def _units_per_arm(self) -> float:
-        if not self.plan.instruments or self.values.units == math.inf:
+    def _units_per_arm(self, exempt: int = _STRATA) -> float:
+        if not (self.plan.instruments or self.plan.known) or self.values.units == math.inf:
             return math.inf
         strata, arms = (
             math.prod(float(len(scale.levels)) for name in names if (scale := self.scale(name)))
-            for names in (self.plan.strata, self.plan.instruments)
+            for names in (self.plan.strata, (*self.plan.instruments, *self.plan.known))
         )
-        return self.values.units / (strata * arms) if strata > _STRATA else math.inf
+        return self.values.units / (strata * arms) if strata > exempt else math.inf
 
     def notes(self) -> Iterable[str]:
         for reason in filter(None, dict.fromkeys(self.hidden.values())):
             names = describe_names(name for name, own in self.hidden.items() if own == reason)
             yield f"the bounds do without {names}, which could narrow them: {reason}"
-        for name in self.plan.instruments:
-            if name in self.scales and name not in self.subject.variables:
-                yield f"the instrument {name} is cut at {', '.join(f'{cut.at:.6g}' for cut in self.scales[name].cuts)}"
-        if self._units_per_arm < UNITS_PER_ARM:
+        cut = [name for name in self.scales if name not in self.subject.variables and name not in self.hidden]
+        used = self.plan.pooled().variables
+        if unused := [name for name in cut if name not in used]:
+            yield (
+                f"the bounds do without {describe_names(unused)}, since strata cut from a number leave confounding: "
+                "declare it `categorical` if each value can be a stratum"
+            )
+        for name in (name for name in cut if name in used):
+            role = "instrument" if name in self.plan.instruments else "covariate"
+            yield f"the {role} {name} is cut at {', '.join(f'{each.at:.6g}' for each in self.scales[name].cuts)}"
+        if self._units_per_arm() < UNITS_PER_ARM:
             yield f"the strata of {', '.join(self.plan.strata)} are thin: rely on the confidence interval"

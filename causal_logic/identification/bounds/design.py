@@ -3,36 +3,52 @@
 from __future__ import annotations
 
 from collections.abc import Set
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
 
+from causal_logic import limits
 from causal_logic.errors import LimitError, SourceError
 from causal_logic.formula.expressions import Const, Expr
 from causal_logic.formula.names import spell_variable
 from causal_logic.identification.bounds.choice import UNITS_PER_ARM, Choice
 from causal_logic.identification.bounds.plan import Plan, Subject, make_plan, subject_of
-from causal_logic.identification.bounds.program import TYPES, Program, build_program
-from causal_logic.identification.bounds.quotients import in_quotients, keeps_sharpness
+from causal_logic.identification.bounds.program import Program, build_program
+from causal_logic.identification.bounds.quotients import in_quotients
 from causal_logic.identification.bounds.scales import Scale, cut_scale, cuts_of, is_linear
 from causal_logic.identification.bounds.sharpness import doubts
+from causal_logic.identification.bounds.steps import Steps, unconfounded_steps
 from causal_logic.identification.bounds.values import FEW, Values
 from causal_logic.identification.setting import restricted
 from causal_logic.question.estimands import regimes
 from causal_logic.question.study import Domain
 
 
-class Design(NamedTuple):
+@dataclass(frozen=True)
+class Design:
     estimand: Expr  # in quotients
     program: Program
-    doubts: tuple[str, ...]  # why the bounds may not be sharp
-    notes: tuple[str, ...]  # what was left out or made coarser, and why
+    choice: Choice
+    limit: int
+    widened: bool  # whether the graph had to allow for a `where`
+
+    @cached_property
+    def steps(self) -> Steps | None:
+        """A narrower program, which needs data, where this one may be too wide."""
+        return unconfounded_steps(self.program, self.estimand, self.limit) if self.doubts(self.program) else None
+
+    def doubts(self, program: Program) -> tuple[str, ...]:
+        """Why the bounds of each quotient may not be sharp, by this design's program or by that of its steps."""
+        choice, known = self.choice, self.program.plan.inputs.keys() - program.plan.inputs.keys()
+        found = doubts(choice.values.study, choice.subject, choice.plan, self.program.scales, known)
+        where = "the program lets all the causes of what `where` reads depend on each other"
+        return (*found, where) if self.widened else tuple(found)
 
 
 def design(
-    values: Values, estimand: Expr, *, without: Set[str] = frozenset(), thin: bool = True, limit: int = TYPES
+    values: Values, estimand: Expr, *, without: Set[str] = frozenset(), thin: bool = True, limit: int | None = None
 ) -> Design:
     """Mediators are given up where the program is too large with them, and with `thin`, covariates that thin it."""
-    estimand = in_quotients(estimand, values.study)
+    estimand, most = in_quotients(estimand, values.study), limit or limits.RESPONSE_TYPES
     subject = subject_of(values.study, estimand)
     study = restricted(values.study, subject.treatments)
     optional = set(study.graph.nodes) - study.graph.latent - set(subject.variables)
@@ -47,12 +63,8 @@ def design(
         for name in sorted({name for edge in plan.monotone for name in edge} - study.levels.keys()):
             if isinstance(used[name].levels[0], str):
                 raise SourceError(f"`monotone` needs an order for {name}", hint="declare its `levels`, least first")
-        reasons = list(doubts(study, subject, plan, used))
-        if study is not values.study:
-            reasons.append("the program lets all the causes of what `where` reads depend on each other")
-        if not keeps_sharpness(estimand):
-            reasons.append("the parts of the estimand are bounded one by one, and may not reach their ends together")
-        return Design(estimand, build_program(estimand, plan.pooled(), used, limit), tuple(reasons), (*choice.notes(),))
+        program = build_program(estimand, plan.pooled(), used, most)
+        return Design(estimand, program, choice, most, widened=study is not values.study)
 
     try:
         return built(start)

@@ -46,14 +46,15 @@ class Plan:
     absorbing: frozenset[Edge]
     losses: frozenset[str]
     gates: Mapping[str, tuple[str, ...]]
+    known: Mapping[str, tuple[str, ...]]  # the inputs of each unconfounded step, whose chances the data give
 
     @property
     def variables(self) -> tuple[str, ...]:
         return (*self.strata, *self.instruments, *self.inputs)
 
     def pooled(self) -> Plan:
-        """With no instrument the bounds are linear in the law, so a stratum that is not named changes nothing."""
-        return self if self.instruments else replace(self, strata=self.named)
+        """Without instruments or known steps the bounds are linear in the law, and only named strata matter."""
+        return self if self.instruments or self.known else replace(self, strata=self.named)
 
 
 def subject_of(study: Study, estimand: Expr) -> Subject:
@@ -98,6 +99,17 @@ def make_plan(study: Study, subject: Subject, hidden: Set[str] = frozenset(), co
     typed = {bits.names[v]: inputs(v) for v in members(roles.typed | roles.free)}
     free = frozenset(bits.names_of(roles.free))
     edges = {(cause, effect) for effect, causes in typed.items() if effect not in free for cause in causes}
+
+    def is_known(name: str) -> bool:
+        children = bits.names_of(bits.children[bits.index[name]] & roles.typed)
+        only_hides = name not in subject.read and all(name in subject.gates.get(child, ()) for child in children)
+        return (
+            not bits.spouses[bits.index[name]]
+            and name not in {*free, *study.absorbing, *(effect for _, effect in monotone)}
+            and not any(subject.gates.get(other) for other in (*typed[name], *([name] if children else ())))
+            and (name not in subject.losses or only_hides)
+        )
+
     plan = Plan(
         inputs=typed,
         instruments=bits.names_of(roles.instruments),
@@ -108,6 +120,7 @@ def make_plan(study: Study, subject: Subject, hidden: Set[str] = frozenset(), co
         absorbing=frozenset(edges & {(_previous(name), name) for name in study.absorbing.intersection(typed)}),
         losses=subject.losses,
         gates=subject.gates,
+        known={name: causes for name, causes in typed.items() if is_known(name)},
     )
     if not separated(study.graph.bits, *map(study.graph.bits.mask, (study.selected, plan.variables, ()))):
         raise SourceError(

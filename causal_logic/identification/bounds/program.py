@@ -22,7 +22,6 @@ from causal_logic.question.estimands import regimes
 from causal_logic.question.regimes import Regime
 
 GAP = -1  # the code of a value that is not recorded
-TYPES = 100_000  # the default limit
 _ENTRIES_PER_TYPE = 300  # the program's arrays may hold this many numbers for each type of the limit
 _TYPED_VARIABLES = 60
 
@@ -67,8 +66,12 @@ class Program:
     def points(self, variables: tuple[str, ...]) -> list[dict[str, int]]:
         return _points(variables, self.scales)
 
+    def rows(self) -> list[dict[str, int]]:
+        cells = [dict(zip(self.plan.inputs, cell, strict=True)) for cell in self.cells.tolist()]
+        return [arm | cell for arm in self.points(self.plan.instruments) for cell in cells]
 
-def build_program(estimand: Expr, plan: Plan, scales: Mapping[str, Scale], limit: int = TYPES) -> Program:
+
+def build_program(estimand: Expr, plan: Plan, scales: Mapping[str, Scale], limit: int) -> Program:
     """`estimand` is in quotients. `scales` covers the plan's typed variables, instruments and named strata."""
     draws = _random_rules(estimand)
     sizes = [len(scales[variable].levels) for variable in (*plan.named, *plan.instruments)]
@@ -76,10 +79,7 @@ def build_program(estimand: Expr, plan: Plan, scales: Mapping[str, Scale], limit
     if settings**2 > 10 * limit or len(plan.inputs) > _TYPED_VARIABLES:
         raise too_large(plan, limit)
     types, arms = Types(plan, scales, limit), _points(plan.instruments, scales)
-    recorded = [[Setting(types, arm).natural(variable, None) for variable in plan.inputs] for arm in arms]
-    outcomes = [
-        dict(zip(draws, map(Const, each), strict=True)) for each in product(*(d.levels for d in draws.values()))
-    ]
+    recorded, outcomes = recorded_columns(types), draw_outcomes(estimand)
     grid = [
         [[Setting(types, stratum | arm, drawn) for drawn in outcomes] for arm in arms]
         for stratum in _points(plan.named, scales)
@@ -88,7 +88,7 @@ def build_program(estimand: Expr, plan: Plan, scales: Mapping[str, Scale], limit
         for quotient in quotients(estimand):
             for mean in quotient.parts():
                 setting.weighted(mean)  # splits the types; only the last split gives arrays of the final length
-    cells, shown = _cells(types, arms, recorded)
+    cells, shown = shown_cells(types, recorded)
     if types.count * (len(arms) * len(cells) + settings) > _ENTRIES_PER_TYPE * limit:
         raise too_large(plan, limit)
     return Program(plan, scales, cells, shown, {quotient: _costs(quotient, grid) for quotient in quotients(estimand)})
@@ -107,8 +107,20 @@ def _random_rules(estimand: Expr) -> dict[tuple[Regime, str], Draw]:
     return draws
 
 
-def _cells(types: Types, arms: list[dict[str, int]], recorded: list[list[int]]) -> tuple[Index, Index]:
+def draw_outcomes(estimand: Expr) -> list[dict[tuple[Regime, str], Const]]:
+    draws = _random_rules(estimand)
+    return [dict(zip(draws, map(Const, each), strict=True)) for each in product(*(d.levels for d in draws.values()))]
+
+
+def recorded_columns(types: Types) -> list[list[int]]:
+    """By arm and typed variable: the column of what is recorded."""
+    settings = (Setting(types, arm) for arm in _points(types.plan.instruments, types.scales))
+    return [[setting.natural(variable, None) for variable in types.plan.inputs] for setting in settings]
+
+
+def shown_cells(types: Types, recorded: list[list[int]]) -> tuple[Index, Index]:
     """The cells that some type shows, and which one each shows in each arm."""
+    arms = _points(types.plan.instruments, types.scales)
     codes = np.array([[types.columns[column] for column in columns] for columns in recorded], np.int16)
     codes = codes.reshape(len(arms), len(types.plan.inputs), types.count).swapaxes(0, 1)
     whole = {name: np.array([[arm[name]] for arm in arms]) for name in types.plan.instruments}

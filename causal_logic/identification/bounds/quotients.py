@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import reduce
-from itertools import pairwise
 from typing import NamedTuple
 
 from causal_logic.errors import SourceError
@@ -15,6 +16,7 @@ from causal_logic.question.estimands import Counterfactual, Summary
 from causal_logic.question.study import Study
 
 INCREASING = ("log", "exp", "sqrt", "expit", "odds")
+_TERMS = 32  # a product with more is not multiplied out
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ def _summary(summary: Summary, study: Study) -> Expr:
         )
     steps = (
         product([Const(high - low), Op("<", (mean(Op("<=", (of, Const(low)))), Const(summary.share)))])
-        for low, high in pairwise(levels)
+        for low, high in itertools.pairwise(levels)
     )
     return Op("+", (Const(levels[0]), *steps))
 
@@ -85,6 +87,22 @@ def _gathered(node: Op) -> Quotient | None:
     if node.name in ("*", "/") and len(bottoms) == 1:
         return Quotient(node.map(lambda arg: arg.top if isinstance(arg, Quotient) else arg), bottom)
     return None
+
+
+def terms(mean: Expr) -> list[Expr]:
+    """Terms that add up to the expression, with sums multiplied out."""
+    match mean:
+        case Op("+", args):
+            return [term for arg in args for term in terms(arg)]
+        case Op("-" | "neg", (*first, last)):
+            return [*(term for arg in first for term in terms(arg)), *(Op("neg", (term,)) for term in terms(last))]
+        case Op("/", (top, bottom)):
+            return [Op("/", (term, bottom)) for term in terms(top)]
+        case Op("*", args):
+            sums = [terms(arg) for arg in args]
+            if math.prod(map(len, sums)) <= _TERMS:
+                return [Op("*", factors) for factors in itertools.product(*sums)]
+    return [mean]
 
 
 def keeps_sharpness(estimand: Expr) -> bool:

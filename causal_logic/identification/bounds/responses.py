@@ -111,17 +111,21 @@ class Setting:
     types: Types
     context: Mapping[str, int]
     drawn: Mapping[tuple[Regime, str], Const] = field(default_factory=dict)
+    reads: dict[str, set[tuple[int, ...]]] = field(default_factory=dict)  # the inputs at which each known step is read
     _columns: dict[tuple[str, Regime | None, bool], int] = field(default_factory=dict)
 
     def natural(self, variable: str, regime: Regime | None) -> int:
         """The column of a variable under a regime, with nothing lost to follow-up; under None, as it is recorded."""
         plan = self.types.plan
-        if variable not in plan.inputs:
-            return self.types.constant(self.context[variable])
         if (key := (variable, regime, False)) not in self._columns:
             read = self.natural if variable in plan.free else self.assigned
-            inputs = tuple(read(cause, regime) for cause in plan.inputs[variable])
-            self._columns[key] = self.types.response(variable, inputs)
+            inputs = tuple(read(cause, regime) for cause in plan.inputs.get(variable, plan.known.get(variable, ())))
+            if variable in plan.inputs:
+                self._columns[key] = self.types.response(variable, inputs)
+            else:
+                self._columns[key] = self.types.constant(self.context[variable])
+                if variable in plan.known:
+                    self.reads.setdefault(variable, set()).add(inputs)
         return self._columns[key]
 
     def assigned(self, variable: str, regime: Regime | None) -> int:

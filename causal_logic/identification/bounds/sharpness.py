@@ -8,7 +8,7 @@ the same observed law. So the program's optimum is attained, and the bounds are 
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 
 from causal_logic.graph.bits import Bits
 from causal_logic.graph.graph import Graph
@@ -19,8 +19,8 @@ from causal_logic.identification.bounds.scales import Scale
 from causal_logic.question.study import Study
 
 
-def doubts(study: Study, subject: Subject, plan: Plan, scales: Mapping[str, Scale]) -> Iterator[str]:
-    """Each step of the proof that fails; none where the bounds are sharp."""
+def doubts(study: Study, subject: Subject, plan: Plan, scales: Mapping[str, Scale], known: Set[str]) -> Iterator[str]:
+    """Each step of the proof that fails; none where the bounds are sharp. The `known` keep their own mechanisms."""
     graph = study.graph
     bits = project(graph.bits, graph.bits.latent)
     typed, context = bits.mask(plan.inputs), bits.mask((*plan.strata, *plan.instruments))
@@ -31,14 +31,16 @@ def doubts(study: Study, subject: Subject, plan: Plan, scales: Mapping[str, Scal
     # An effect of all the others that the estimand does not read fits any law with noise of its own.
     whole = typed | bits.mask(plan.instruments)
     last = {bits.names[v] for v in members(typed) if not whole & ~(bits.parents[v] | 1 << v)} - subject.read
-    tied = [name for name in plan.inputs if name not in last]
+    tied = [name for name in plan.inputs if name not in last and name not in known]
     if not _share_a_cause(graph, set(tied)):
         yield f"the program lets {', '.join(tied)} share one hidden cause, which the graph does not"
     for variable in plan.variables:
-        if readers := _unentitled(graph, bits, plan, variable):
+        if readers := _unentitled(graph, bits, plan, variable, known):
             yield f"the program lets {', '.join(readers)} depend on {variable}, which the graph does not"
-    coarse = [name for name, scale in scales.items() if scale.kind != "exact"]
-    if (plan.instruments and coarse) or sum(scale.kind == "ends" for scale in scales.values()) > 1:
+    coarse = [name for name, scale in scales.items() if scale.kind != "exact" and name not in known]
+    if (coarse and (plan.instruments or known - plan.losses)) or sum(
+        scale.kind == "ends" for scale in scales.values()
+    ) > 1:
         yield f"the program sees only part of the distribution of {', '.join(coarse)}"
     for rule in study.assumptions:
         if rule.kind != "monotone" or (rule.cause, rule.effect) not in plan.monotone:
@@ -47,14 +49,14 @@ def doubts(study: Study, subject: Subject, plan: Plan, scales: Mapping[str, Scal
         yield f"the program does not use all that is implied by absorbing {', '.join(lasting)}"
 
 
-def _unentitled(graph: Graph, bits: Bits, plan: Plan, variable: str) -> list[str]:
+def _unentitled(graph: Graph, bits: Bits, plan: Plan, variable: str, known: Set[str]) -> list[str]:
     """The typed variables whose types read this one, although the graph gives them no way to."""
     own, typed = bits.mask(variable), bits.mask(plan.inputs)
 
     def needs(name: str) -> bool:
         # A variable with no inputs and no other hidden cause keeps its mechanism, so it needs no strata.
         varies = plan.inputs[name] or bits.spouses[bits.index[name]] & ~typed
-        return variable in plan.inputs[name] or bool(variable in plan.strata and varies)
+        return name not in known and (variable in plan.inputs[name] or bool(variable in plan.strata and varies))
 
     readers = [name for name in plan.inputs if needs(name) and not bits.parents[bits.index[name]] & own]
     # A hidden cause can carry the variable to its readers, if they see its parents and nothing else is tied to it.

@@ -122,14 +122,17 @@ def per_unit(law: Law, costs: Array) -> Array:
     return np.asarray(np.einsum("sa,sat->st", law.shares / law.shares.sum(axis=1, keepdims=True), costs))
 
 
+def mean_of(law: Law, costs: Array, mixture: Array) -> float:
+    return float(np.einsum("sa,sat,st->", law.shares, costs, mixture))
+
+
 def least(program: Program, costs: Costs, law: Law) -> Optimum:
     """The least value of a quotient. Dinkelbach's iteration reaches it in a few linear programs."""
     top, bottom = costs.top[law.named], costs.bottom[law.named]
 
     def solved(objective: Array) -> tuple[Array, float, float]:
         mixture, _ = cheapest(program, law.cells, per_unit(law, objective))
-        above, below = (float(np.einsum("sa,sat,st->", law.shares, part, mixture)) for part in (top, bottom))
-        return mixture, above, below
+        return mixture, mean_of(law, top, mixture), mean_of(law, bottom, mixture)
 
     mixture, above, below = solved(top)
     if below <= TINY:

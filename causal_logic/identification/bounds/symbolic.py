@@ -20,7 +20,7 @@ from causal_logic.identification.bounds.vertices import vertices
 
 # The sizes up to which a formula is derived.
 _ROWS, _TYPES, _TYPED = 64, 5_000, 8
-_RAYS, _WORK = 300, 1_000  # the work is the number of inequalities, summed over all the maxima
+_RAYS, _WORK = 1_000, 1_000  # the work is the number of inequalities, summed over all the maxima
 
 Linear = dict[Expr, Fraction]  # the coefficient of each term; ONE holds the constant
 
@@ -34,7 +34,7 @@ def symbolic_bounds(estimand: Expr, program: Program) -> tuple[Ends, bool] | Non
     plan = program.plan
     if math.prod(program.shape) > _ROWS or program.shown.shape[1] > _TYPES or len(plan.inputs) > _TYPED:
         return None
-    if any(program.scales[variable].kind != "exact" for variable in (*plan.named, *plan.instruments)):
+    if any(scale.kind != "exact" for name, scale in program.scales.items() if name not in plan.inputs):
         return None
     means = [part for costs in program.costs.values() for whole in costs for part in whole]
     maxima = sum(len(np.unique(part, axis=0)) for part in means if np.ptp(part))

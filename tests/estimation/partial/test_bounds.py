@@ -110,14 +110,65 @@ def test_a_breach_within_sampling_error_is_answered_and_a_real_one_is_refused():
         bound(IV, counted("ZAY", counts * 1000))
 
 
-def test_a_continuous_instrument_is_cut_and_a_continuous_covariate_left_out():
+def test_a_continuous_instrument_or_covariate_is_cut():
     z, u, covariate = np.random.default_rng(0).normal(size=(3, 4000))
     a = (2 * z + u > 0) * 1
     data = {"Z": z, "A": a, "L": covariate, "Y": 0.3 * a + 0.35 * (u > 0) + 0.35 * (covariate > 0)}
     result = bound(IV + "L -> Y; bounded Y in 0..1", data)
     assert result.lower > 0.2 and result.ci[0] < 0.3 < result.ci[1] < 0.4 and not result.sharp
-    assert "without L" in result.warnings[0] and "Z is cut" in result.warnings[1]
-    assert bound(IV + "L -> {Z, Y}; bounded Y in 0..1", data).instruments == ()
+    assert "L is cut" in result.warnings[0] and "Z is cut" in result.warnings[1]
+    confounded = bound(IV + "L -> {Z, Y}; bounded Y in 0..1", data)
+    assert confounded.instruments == () and "without L" in " ".join(confounded.warnings)
+
+
+def test_a_continuous_covariate_narrows_the_probability_of_benefit():
+    random = np.random.default_rng(1)
+    covariate, a = random.normal(size=4000), random.integers(2, size=4000)
+    y = (covariate + 0.5 * a + 0.3 * random.normal(size=4000) > 0) * 1
+    result = bound("{A, L} -> Y", {"A": a, "L": covariate, "Y": y}, estimand="P(Y(A=1) > Y(A=0))")
+    quarter = np.argsort(np.argsort(covariate)) // 1000
+    risks = np.array([[y[(quarter == q) & (a == arm)].mean() for q in range(4)] for arm in (0, 1)])
+    assert result.upper == pytest.approx(np.minimum(risks[1], 1 - risks[0]).mean())
+    assert result.upper < min(y[a == 1].mean(), 1 - y[a == 0].mean()) - 0.1 and not result.sharp
+
+
+@pytest.mark.parametrize(("size", "kept"), [(150, 0), (1000, 2), (20_000, 3)])
+def test_idle_continuous_covariates_do_not_cut_the_sample_thin(size, kept):
+    names, sample = [f"L{i}" for i in range(12)], exact_model(IV).sample(size)
+    noise = dict(zip(names, np.random.default_rng(0).normal(size=(12, size)), strict=True))
+    result = bound(IV + f"{{{', '.join(names)}}} -> {{A, Y}}", {name: sample[name] for name in "ZAY"} | noise)
+    assert len(result.covariates) == kept and result.instruments == ("Z",)
+
+
+def test_an_unconfounded_step_scales_the_bounds_and_adds_its_own_error():
+    counts = np.array([[[900, 300], [200, 400]], [[300, 100], [600, 1200]]])
+    result = bound("A -> M -> Y; A <-> M", counted("AMY", counts), "with draws=100000")
+    agree, (low, high) = 3000 / 4000, counts.sum(0)[:, 1] / counts.sum((0, 2))
+    step, variance = high - low, low * (1 - low) / 1600 + high * (1 - high) / 2400
+    assert result.sharp and (result.lower, result.upper) == pytest.approx(((agree - 1) * step, agree * step))
+    error = np.sqrt(agree**2 * variance + step**2 * agree * (1 - agree) / 4000)
+    assert result.ci[1] - result.upper == pytest.approx(1.96 * error, rel=0.02)
+
+
+def test_loss_at_random_does_not_widen_the_bounds():
+    data = {"A": [0, 0, 0, 1, 1, 1], "C": [0, 0, 1] * 2, "Y": [0, 1, None] * 2, "n": [300, 100, 200, 100, 200, 100]}
+    result = bound("A -> {Y, C}; A <-> Y; missing Y when C", data, "with draws=100000", "E[Y(A=1)]")
+    assert result.sharp and (result.lower, result.upper) == pytest.approx((0.4 * 2 / 3, 0.4 * 2 / 3 + 0.6))
+    error = np.sqrt(0.4**2 * (2 / 9) / 300 + (2 / 3) ** 2 * 0.24 / 1000)
+    assert result.lower - result.ci[0] == pytest.approx(1.96 * error, rel=0.02)
+
+
+def test_a_step_whose_chances_the_table_lacks_is_not_used():
+    counts = np.array([[[90, 30], [0, 0]], [[30, 10], [60, 120]]])
+    result = bound("A -> M -> Y; A -> Y; A <-> M", counted("AMY", counts))
+    assert result.upper - result.lower == pytest.approx(1) and not result.sharp and "empty cells" in result.warnings[0]
+
+
+def test_parts_are_sharp_where_one_model_reaches_their_ends_together():
+    data = counted("AY", [[40, 10], [20, 30]])
+    odds = bound("A -> Y; A <-> Y", data, estimand="odds(E[Y(A=1)]) / odds(E[Y(A=0)])")
+    assert odds.sharp and (odds.lower, odds.upper) == pytest.approx((3 / 7 * 4 / 6, 4 * 9))
+    assert not bound("A -> Y; A <-> Y", data, estimand="Var[Y(A=1)]").sharp
 
 
 def test_strata_too_thin_to_estimate_are_given_up():

@@ -82,6 +82,15 @@ def test_text_levels_count_in_their_declared_order():
     assert result.curve[0].estimate == pytest.approx(asked("sensitivity E[Y(A=1)] with delta=0.1").curve[0].estimate)
 
 
+@pytest.mark.parametrize(("treated", "control"), [("drug", "placebo"), ("tablet", "dummy")])
+def test_delta_does_not_depend_on_how_text_levels_are_spelt(treated, control):
+    data = {"L": SAMPLE["L"], "A": np.where(SAMPLE["A"], treated, control), "Y": SAMPLE["Y"]}
+    model = cl.parse("A -> Y; A <-> Y; L -> {A, Y}")
+    text = model.query(f'sensitivity E[Y(A="{treated}")] - E[Y(A="{control}")] over delta in {{0.1}}', data)
+    coded = model.query(f"sensitivity {EFFECT} over delta in {{0.1}}", SAMPLE)
+    assert text.curve[0].estimate == pytest.approx(coded.curve[0].estimate) and treated in text.assumptions[0]
+
+
 @pytest.mark.parametrize(
     ("more", "query", "words"),
     [

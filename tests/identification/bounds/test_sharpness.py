@@ -58,6 +58,14 @@ def with_types(source, truth, shares=None):
         ("A -> Y; U -> {A, Y}; L -> Y", "P(Y(A=1) > Y(A=0))", None, None),
         ("A -> M -> Y; A -> Y; U -> {M, Y}", "E[Y(A=1, M=M(A=0)) - Y(A=0)]", None, None),
         ("A -> {Y, C}; U -> {C, Y}; missing Y when C", EFFECT, None, None),
+        ("A -> {Y, C}; U -> {A, Y}; missing Y when C", EFFECT, None, None),
+        (IV + "{Z, A} -> C; missing Y when C", EFFECT, None, None),
+        ("A -> M -> Y; U -> {A, M}", EFFECT, None, None),
+        ("A -> M -> {Y, C}; U -> {A, M}; missing Y when C", EFFECT, None, None),
+        ("Z -> A -> M -> Y; U -> {A, M}; L -> {A, M, Y}", EFFECT, None, None),
+        ("A -> M -> Y; A -> Y; U -> {A, M}", "E[Y(A=1)]", "E[Y(A=0)]", "E[Y(A=1)] / E[Y(A=0)]"),
+        ("A -> M -> Y; A -> Y; U -> {A, M}", "E[Y(A=1, M=M(A=0)) - Y(A=0)]", None, None),
+        (IV + "A -> M -> Y", EFFECT, None, None),
     ],
 )
 def test_some_model_attains_each_end(source, top, bottom, estimand):

@@ -70,6 +70,7 @@ EFFECT = "E[Y(A=1)] - E[Y(A=0)]"
     [
         (IV + "binary Z", EFFECT),
         (IV + "levels Z in {0, 1, 2}", EFFECT),
+        (IV + "levels Z in {0, 1, 2, 3}", EFFECT),
         (IV + "binary Z; assume monotone Z -> A; assume monotone A -> Y", EFFECT),
         (IV + "binary Z", "E[Y(A=1) - Y(A=0) | A=1]"),
         (IV + "binary Z, L; L -> {Z, A, Y}", EFFECT),
@@ -119,6 +120,9 @@ def test_balke_and_pearls_bounds_have_eight_terms():
         ("Z -> A -> Y; A <-> Y; levels Y in {0, 1, 5}", "quantile(Y(A=1), 0.5) - quantile(Y(A=0), 0.5)"),
         ("Z -> A -> Y; A <-> Y; levels Y in {0, 1, 5}", "Var[Y(A=1)]"),
         ("Z -> A -> Y; A <-> Y; levels Z in 0..7", EFFECT),
+        ("A -> M -> Y; A <-> M", "P(Y(A=1) = 1, Y(A=0) = 0)"),
+        ("A -> M -> Y; A <-> M", "P(Y(A=0) = 0 | A=1, Y=1)"),
+        ("A -> M -> W -> Y; M -> Y; A <-> M; regime g: A ~ bernoulli(0.3)", "E[Y(g)] - E[Y]"),
     ],
 )
 def test_the_truth_lies_within_the_bounds_of_other_questions(source, estimand):
