@@ -42,6 +42,12 @@ class Adjusted(NamedTuple):
     def rule(self, term: Summary) -> Rule | None:
         return next((step.rule for step in self.route(term).steps if step.rule.treatment == self.treatment), None)
 
+    def compares_treatments(self) -> bool:
+        """Whether the terms are one mean, in one population, under two regimes."""
+        rules = {self.rule(term) for term in self.answers} - {None}
+        means = {(self.route(term).outcome, self.route(term).conditions) for term in self.answers}
+        return (len(self.answers), len(rules), len(means)) == (2, 2, 1)
+
 
 def treatment_of(study: Study, estimand: Expr) -> str:
     losses = {indicator for indicators in study.indicators.values() for indicator in indicators}

@@ -41,6 +41,8 @@ def answer(query: Query, context: Context) -> DecideResult:
         raise SourceError(f"decide needs one `over` with two or more treatments, {_EXAMPLE}")
     limits.require_within(limits.DECISION_OPTIONS, len(query.cases), "treatments to decide between")
     estimands = [case.subject for case in query.cases if isinstance(case.subject, Expr)]
+    if len(set(estimands)) == 1:
+        raise SourceError(f"the estimand must depend on what `over` binds, {_EXAMPLE}")
     given = _stratifiers(context, estimands[0])
     values = seen_values(table_for(query, context))
     strata = values.strata([symbol.variable for symbol in given], limits.DECISION_STRATA)
@@ -98,13 +100,27 @@ class _Bounder:
 
         if points := self._points(estimand):
             return np.array([points, points]).T
-        # L = L is no condition at all, but keeps L in the program.
-        pooled = bind(estimand, {symbol: Var(symbol.variable) for symbol in self.given})
-        bounds = Bounds(self.values.table, design_for(self.query, self.values, pooled))
-        self.sharp &= not bounds.doubts and keeps_sharpness(bounds.design.estimand)
-        self.assumptions += assumptions_of(self.values, bounds.design)
-        self.warnings += bounds.warnings
-        return np.array([bounds.ends_within(stratum) for stratum in self.strata])
+        # One program serves all the strata of its context. A stratifier with response types needs one for each value.
+        typed = design_for(self.query, self.values, self._given(estimand, {})).program.plan.inputs
+        programs: dict[Expr, Bounds] = {}
+        ends = []
+        for stratum in self.strata:
+            own = self._given(estimand, {name: level for name, level in stratum.items() if name in typed})
+            if own not in programs:
+                programs[own] = Bounds(self.values.table, design_for(self.query, self.values, own))
+            ends.append(programs[own].ends_within({name: x for name, x in stratum.items() if name not in typed}))
+        for bounds in programs.values():
+            self.sharp &= not bounds.doubts and keeps_sharpness(bounds.design.estimand)
+            self.assumptions += assumptions_of(self.values, bounds.design)
+            self.warnings += bounds.warnings
+        if not np.isfinite(ends).all():
+            raise DataError("a decision needs finite bounds, but these data leave the estimand unbounded")
+        return np.array(ends)
+
+    def _given(self, estimand: Expr, levels: Mapping[str, Level]) -> Expr:
+        """The other stratifiers get L = L, which is no condition at all, but keeps L in the program."""
+        values = {name: Const(level) for name, level in levels.items()}
+        return bind(estimand, {symbol: values.get(symbol.variable, Var(symbol.variable)) for symbol in self.given})
 
     def _points(self, estimand: Expr) -> list[float]:
         """Its estimate in each stratum; none unless it is identified in all."""
@@ -112,8 +128,7 @@ class _Bounder:
             return []
         points = []
         for stratum in self.strata:
-            own = bind(estimand, {symbol: Const(stratum[symbol.variable]) for symbol in self.given})
-            found = point(self.query, self.context, own, se="none")
+            found = point(self.query, self.context, self._given(estimand, stratum), se="none")
             if isinstance(found, DataError) or found.estimate is None:
                 self.warnings.append(f"it is identified, but not by this table: {found}")
                 return []
@@ -142,7 +157,7 @@ def _decision(
 
     value, gains = (ends, gains) if goal == "max" else (-ends[:, ::-1], gains.T)
     picks = best(value, gains, weight)
-    options = zip(treatments, *ends.T.tolist(), regrets(gains).tolist(), strict=True)
+    options = zip(treatments, *ends.T.tolist(), (regrets(gains) + 0.0).tolist(), strict=True)
     return Decision(
         stratum=stratum,
         minimax_regret=treatments[picks["minimax_regret"][0]],

@@ -33,8 +33,10 @@ def answer(query: Query, context: Context) -> FisherResult:
     if not isinstance(sides, Sides) or len(sides.left) != 1 or len(sides.right) != 1:
         raise SourceError("fisher takes one treatment and one outcome, as in `fisher A -> Y`")
     (treatment,), (outcome,) = sides.left, sides.right
+    for name in sorted(context.study.graph.latent & {treatment, outcome}):
+        raise SourceError(f"{name} is latent, so the data cannot test it")
     names = _strata(restricted(context.study, [treatment]), treatment, outcome, query.adjusting)
-    trial = trial_of(context.table(), treatment, outcome, names)
+    trial = trial_of(context.table(), treatment, outcome, names, ordinal=settings["statistic"] in ("rank", "ks"))
     strata = strata_of(*trial[:4], settings["statistic"], settings["tail"])
     within = f" within levels of {', '.join(names)}" if names else ""
     if not strata:

@@ -107,7 +107,7 @@ def _analysed(
     outputs += [first.at(_at(delta, {names[0]: stop})) for stop in stops]
     means = [first.term(term, Const(0)) for term in first.adjusted.answers]
     logged = is_ratio(terms) or (isinstance(terms, Op) and terms.name == "log" and is_ratio(terms.args[0]))
-    risks = [means[0] / means[1]] if logged and len(each) == 1 and len(means) == 2 else []
+    risks = [means[0] / means[1]] if logged and len(each) == 1 and first.adjusted.compares_treatments() else []
     ratios = [is_ratio(terms)] * len(outputs) + [True] * len(risks)
     inference = infer(scope.run, outputs + risks, plan, scope.guards, ratios)
     e_value, e_value_ci = e_values(inference.intervals[-1]) if risks else (None, None)

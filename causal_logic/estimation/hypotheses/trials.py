@@ -24,10 +24,10 @@ class Trial(NamedTuple):
     notes: tuple[str, ...]
 
 
-def trial_of(table: Table, treatment: str, outcome: str, strata: Sequence[str]) -> Trial:
-    """The rows where all is recorded. The higher of the treatment's two levels counts as treated."""
+def trial_of(table: Table, treatment: str, outcome: str, strata: Sequence[str], *, ordinal: bool) -> Trial:
+    """The rows where all is recorded. The higher level is the treated one. An `ordinal` outcome needs only an order."""
     rows = recorded_rows(table, (treatment, outcome, *strata))
-    assigned, outcomes = _ordered(table, treatment)[rows], _ordered(table, outcome)[rows]
+    assigned, outcomes = _ordered(table, treatment, True)[rows], _ordered(table, outcome, ordinal)[rows]
     levels, first = np.unique(assigned, return_index=True)
     arms = [level for row in rows[first[:2]] if (level := level_at(table.column(treatment).value, row)) is not None]
     if len(levels) != 2:
@@ -39,7 +39,7 @@ def trial_of(table: Table, treatment: str, outcome: str, strata: Sequence[str]) 
         notes += ("the test is about these very units, so it ignores the sampling weights",)
     if isinstance(value := table.column(outcome).value, Text):
         high = level_at(value, rows[outcomes.argmax()])
-        notes += (f"{stratum_name([(outcome, high)])} counts as the higher outcome",)
+        notes += (f"{stratum_name([(outcome, high)])} counts as the highest outcome",)
     trial = Trial(groups, outcomes, assigned == levels[1], units, (arms[0], arms[1]), round(units.sum()), notes)
     return trial if table.clusters is None else _clustered(trial, table.clusters[rows])
 
@@ -48,10 +48,10 @@ def recorded_rows(table: Table, names: Iterable[str]) -> Index:
     return np.flatnonzero(~np.any([np.isnan(table.column(name).values) for name in names], axis=0))
 
 
-def _ordered(table: Table, name: str) -> Array:
-    """Numbers as they are, and two text levels as 0 and 1, in their declared order if they have one."""
+def _ordered(table: Table, name: str, ordinal: bool) -> Array:
+    """Numbers as they are, and text as places in its declared order. Two levels need no declaration."""
     value = table.column(name).value
-    if isinstance(value, Text) and len(value.levels) <= 2:
+    if isinstance(value, Text) and (len(value.levels) <= 2 or (ordinal and name in table.study.levels)):
         return value.recoded(table.study.levels.get(name, value.levels))
     return as_numbers(value)
 

@@ -107,8 +107,10 @@ def _strain(plan: Plan, fitted: Fit) -> tuple[str, ...]:
     """Refuse a sample that contradicts the model, and warn of one that may only have strayed from it."""
     if not fitted.statistic:
         return ()
-    broken = f"the instrumental inequalities of {', '.join(plan.instruments)}"
-    broken += "".join(f", with monotone {cause} -> {effect}" for cause, effect in sorted(plan.monotone))
+    claims = [f"monotone {cause} -> {effect}" for cause, effect in sorted(plan.monotone)]
+    if len(plan.inputs) > 1 or not claims:
+        claims.insert(0, f"the instrumental inequalities of {', '.join(plan.instruments)}")
+    broken = ", with ".join(claims)
     if fitted.p_value < CONTRADICTION:
         raise DataError(
             f"the data contradict the graph: they break {broken}, beyond sampling error (p = {fitted.p_value:.2g}). "
@@ -116,5 +118,5 @@ def _strain(plan: Plan, fitted: Fit) -> tuple[str, ...]:
         )
     return (
         f"the sample breaks {broken}, but within sampling error (p = {fitted.p_value:.2g}). The bounds are those of "
-        "the nearest law that meets them, and may be too narrow: rely on the confidence interval",
+        "the nearest law that does not, and may be too narrow: rely on the confidence interval",
     )

@@ -121,8 +121,10 @@ def first_reach(places: Sequence[float], intervals: Sequence[Interval], null: fl
 def e_values(ratio: Interval) -> tuple[float | None, float | None]:
     """Of a risk ratio and of its interval: how strongly a confounder must go with both treatment and outcome."""
 
-    def e_value(value: float) -> float | None:
-        far = max(value, 1 / value) if value > 0 else None
-        return far and far + math.sqrt(far * (far - 1))
+    def e_value(value: float) -> float:
+        far = max(value, 1 / value)
+        return far + math.sqrt(far * (far - 1))
 
+    if not 0 < ratio.estimate < math.inf:
+        return None, None
     return e_value(ratio.estimate), ratio.ci and e_value(min(max(1.0, ratio.ci[0]), ratio.ci[1]))

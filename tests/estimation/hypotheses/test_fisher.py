@@ -95,3 +95,17 @@ def test_refusals(source, options, error, words):
 def test_three_arms_are_refused():
     with pytest.raises(cl.DataError, match="two arms"):
         fisher("A -> Y", {"A": [0, 1, 2], "Y": [1.0, 2.0, 3.0]})
+
+
+@pytest.mark.parametrize("name", ["rank", "ks"])
+def test_text_with_declared_levels_has_an_order(name):
+    a, y, options = [0, 0, 0, 0, 1, 1, 1], [0, 0, 1, 2, 1, 2, 2], f"with statistic={name}, tail=upper"
+    data = {"A": a, "Y": np.array(["poor", "fair", "good"])[y]}
+    text = fisher('A -> Y; levels Y in {"poor", "fair", "good"}', data, options)
+    coded = fisher("A -> Y", {"A": a, "Y": y}, options)
+    assert (text.statistic, text.p_value) == (coded.statistic, coded.p_value) and "good" in text.assumptions[-1]
+
+
+def test_a_latent_variable_is_refused():
+    with pytest.raises(cl.SourceError, match="Y is latent"):
+        fisher("A -> Y; latent Y", {"A": [0, 1], "Y": [0, 1]})

@@ -64,3 +64,29 @@ def test_with_an_identified_value_all_criteria_pick_the_best():
 def test_bad_input(query, words):
     with pytest.raises(cl.SourceError, match=words):
         MODEL.query(f"decide {query}", TABLE)
+
+
+@pytest.mark.parametrize(
+    ("source", "given"),
+    [
+        ("A -> Y; A <-> Y", ["A"]),
+        ("Z -> A -> Y; A <-> Y; L -> {A, Y}", ["A", "L"]),
+        ("Z -> A -> M -> Y; A <-> M", ["Z"]),
+        ("L -> {A, Y}; A -> Y; A <-> Y; missing L when C; L -> C", ["L"]),
+    ],
+)
+def test_each_stratum_has_its_own_bounds(source, given):
+    model = exact_model(source, 2)
+    for decision in model.query(f"decide E[Y(A=t) | {', '.join(given)}] over t in {{0, 1}}").decisions:
+        condition = ", ".join(f"{name}={level}" for name, level in decision.stratum.items())
+        for option in decision.options:
+            alone = model.query(f"bound E[Y(A={option.treatment}) | {condition}] with se=none")
+            assert (option.lower, option.upper) == pytest.approx((alone.lower, alone.upper))
+
+
+def test_a_decision_needs_treatments_that_differ_and_finite_bounds():
+    model, data = cl.parse("A -> Y; A <-> Y"), {"A": [0, 0, 1, 1], "Y": [0, 0, 0, 1]}
+    with pytest.raises(cl.SourceError, match="must depend"):
+        model.query("decide E[Y(A=1)] over a in {0, 1}", data)
+    with pytest.raises(cl.DataError, match="finite"):
+        model.query("decide E[Y(A=a)] / E[Y(A=0)] over a in {0, 1}", data)

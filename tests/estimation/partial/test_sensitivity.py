@@ -108,3 +108,10 @@ def test_delta_does_not_depend_on_how_text_levels_are_spelt(treated, control):
 def test_bad_input(more, query, words):
     with pytest.raises(cl.SourceError, match=words):
         cl.parse(f"{SOURCE}; {more}").query(f"sensitivity {query}", SAMPLE)
+
+
+@pytest.mark.parametrize("estimand", ["E[Y(A=1)] / E[Y]", "E[Y(A=1) | L=1] / E[Y(A=1) | L=0]", "E[S(A=1)] / E[S(A=0)]"])
+def test_only_a_positive_ratio_between_treatments_has_an_e_value(estimand):
+    data = {name: SAMPLE[name] for name in "LAY"} | {"S": SAMPLE["A"] - 0.6 + 0.1 * SAMPLE["Y"]}
+    result = cl.parse(f"{SOURCE}; A -> S").query(f"sensitivity {estimand}", data)
+    assert (result.e_value, result.e_value_ci) == (None, None)
