@@ -31,7 +31,7 @@ def test_blocks_run(page, scratch_root):
         assert [(result.query, result.unmet) for result in cl.parse(text).run() if result.failed] == []
     namespace = {"__name__": "__main__"}
     for code in blocks(page, "python"):
-        exec(compile(code, str(page), "exec"), namespace)
+        exec(code, namespace)
 
 
 @pages

@@ -151,7 +151,7 @@ def _failed(attempts: Attempts) -> bool:
 
 
 def _verdict(terms: Expr, failures: dict[Expr, Failure]) -> Failure:
-    """Terms without a formula might still cancel. One cannot if the whole moves with it, and no other shares its world."""
+    """Terms without a formula might cancel. One cannot if the whole moves with it and no other shares its world."""
     first = next(iter(failures.values()))
     if first.status == "criterion fails" or terms in failures:
         return first
