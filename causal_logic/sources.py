@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from pathlib import Path
 
 from causal_logic import limits
 from causal_logic.errors import SourceError
 
-_OTHER_ENCODINGS = ["utf_16", "utf_16_le", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def read_source(path: Path | str) -> str:
@@ -31,14 +30,15 @@ def read_as_saved(path: Path | str) -> tuple[str, str]:
 
 
 def decoded(content: bytes) -> tuple[str, str] | None:
-    """The text and the name of its encoding, or None if it is not text. A UTF-8 byte order mark is kept."""
-    if b"\0" not in content:
-        with suppress(UnicodeDecodeError):  # the usual case need not load the detector
-            return content.decode(), "utf_8"
+    """The text and the name of the encoding that saves it alike, or None if it is not text."""
     import charset_normalizer
 
-    best = charset_normalizer.from_bytes(content, cp_isolation=_OTHER_ENCODINGS, threshold=1).best()
-    return None if best is None or "\0" in str(best) else (str(best), best.encoding)
+    best = charset_normalizer.from_bytes(  # it judges next to nothing, so the first encoding that decodes wins
+        content, cp_isolation=_ENCODINGS, threshold=100, steps=1, chunk_size=1, preemptive_behaviour=False
+    ).best()
+    if best is None or "\0" in str(best):
+        return None
+    return str(best), "utf_8_sig" if best.bom and best.encoding == "utf_8" else best.encoding
 
 
 def clean(text: str) -> str:

@@ -130,7 +130,7 @@ def test_parse_query_wants_one_query(text):
         parse_query(text)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("text", ["Größe -> café\n# “x” – €\n", "é -> Y\n", "A -> Y\n"])
 def test_files_as_people_save_them(tmp_path, encoding, ending, text):

@@ -16,9 +16,10 @@ from causal_logic.estimation.equations.nodes import MASS, AnyNode, Quantity
 from causal_logic.estimation.equations.run import Run, influence, upstream
 from causal_logic.estimation.executors import Executor
 from causal_logic.estimation.tables.table import Table
-from causal_logic.formula.arrays import Array
+from causal_logic.formula.arrays import Array, Index
 
 BATCH = 50  # bootstrap draws in one task
+BLOCK = 2**16  # rows that are resampled from one seed
 FAILED_SHARE = 0.05  # a bootstrap in which more draws have no answer is an error
 
 
@@ -142,19 +143,31 @@ def sandwich(run: Run, outputs: Sequence[Quantity]) -> Array:
     return total @ total.T if run.table.cluster_count else total
 
 
-def resampled(seed: int, draw: int, in_memory: bool, part: Table) -> Array:
-    """The rows' masses in one draw of the units, or of the clusters. A table in parts gets Poisson counts."""
-    random = np.random.default_rng([seed, draw, 0 if part.cluster_count else part.start])
-    size = part.cluster_count or part.size
+def resampled(seed: int, draw: int, rows: int, part: Table) -> Array:
+    """A part's masses in one draw of the units, or of the clusters, of a table that has so many `rows`."""
     if part.clusters is not None:
-        return part.mass * np.bincount(random.integers(size, size=size), minlength=size)[part.clusters]
-    if not in_memory:
-        counts = random.poisson(1.0 if part.counts is None else part.counts, size)
-    elif part.counts is None:
-        counts = np.bincount(random.integers(size, size=size), minlength=size)
+        return part.mass * _times_drawn([seed, draw], part.cluster_count, 0, part.cluster_count)[part.clusters]
+    if part.counts is None:
+        counts = _times_drawn([seed, draw], rows, part.start, part.start + part.size)
     else:
-        counts = random.multinomial(part.n, part.counts / part.counts.sum())
+        random, whole = np.random.default_rng([seed, draw, part.start]), part.size == rows
+        counts = random.multinomial(part.n, part.counts / part.counts.sum()) if whole else random.poisson(part.counts)
     return counts.astype(float) if part.weights is None else counts * part.weights
+
+
+def _times_drawn(seed: list[int], size: int, start: int, stop: int) -> Index:
+    """How often each item from `start` up to `stop` comes in `size` draws of `size` items.
+
+    The draws are shared out among blocks that have their own seeds, so it does not matter where a table is cut.
+    """
+    shares = sizes = [min(BLOCK, size - first) for first in range(0, size, BLOCK)]
+    if len(sizes) > 1:
+        shares = np.random.default_rng([*seed, size]).multinomial(size, np.divide(sizes, size)).tolist()
+    counts = [
+        np.bincount(np.random.default_rng([*seed, at]).integers(sizes[at], size=shares[at]), minlength=sizes[at])
+        for at in range(start // BLOCK, (stop - 1) // BLOCK + 1)
+    ]
+    return np.concatenate(counts)[start % BLOCK :][: stop - start]
 
 
 @dataclass(frozen=True)
@@ -173,7 +186,7 @@ class _Refits:
         return [self._refit(draw) for draw in draws]
 
     def _refit(self, draw: int) -> Array | str:
-        resample = partial(resampled, self.seed, draw, self.table.parts()[0] is self.table)
+        resample = partial(resampled, self.seed, draw, self.table.size)
         run = Run(self.table, dict(self.fixed), resample, self.starts)
         try:
             run.compute(self.order)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ from causal_logic.errors import DataError
 from causal_logic.estimation.equations.nodes import MASS, ONE, AnyNode, Node, Quantity
 from causal_logic.estimation.equations.run import Run
 from causal_logic.formula.arrays import Array, Mask
+
+EXACT_VALUES = 4_000_000
 
 
 class Total(Quantity):
@@ -44,7 +47,7 @@ def mean(quantity: Quantity, among: Quantity = ONE) -> Quantity:
 def units(part: Run, rows: Mask) -> int:
     """How many units the rows hold, whatever their sampling weights."""
     counts = part.table.counts
-    return int(np.count_nonzero(rows)) if counts is None else round(counts @ rows)
+    return int(np.count_nonzero(rows)) if counts is None else round(float(counts @ rows))
 
 
 def grouped(keys: NDArray[Any], *weights: Array) -> tuple[NDArray[Any], ...]:
@@ -75,7 +78,7 @@ class Distribution(NamedTuple):
 class Tally(Node[Distribution]):
     """The distribution of some quantities, each among the rows where its weight is above 0.
 
-    A table in parts is tallied to 20 significant bits, so that the tally stays small.
+    Past `EXACT_VALUES`, a table in parts is tallied to 20 significant bits, so that the tally stays small.
     """
 
     reduces = True
@@ -85,18 +88,20 @@ class Tally(Node[Distribution]):
         self.samples = samples
 
     def compute(self, run: Run) -> Distribution:
-        exact = run.in_memory
-
         def tally(part: Run, quantity: Quantity, among: Quantity) -> tuple[Array, ...]:
             used = (part[MASS] > 0) & (part[among] > 0)
-            values = part.rows(quantity)[used]
-            if not exact:
-                fraction, exponent = np.frexp(values)
-                values = np.ldexp(np.ceil(fraction * 2**20), exponent - 20)
-            return grouped(values, part[MASS][used])
+            return grouped(part.rows(quantity)[used], part[MASS][used])
 
         parts = run.map(lambda part: merged(tally(part, *sample) for sample in self.samples), self.inputs)
-        return Distribution(*merged(parts))
+        return Distribution(*reduce(_joined, parts))
+
+
+def _joined(first: tuple[Array, ...], second: tuple[Array, ...]) -> tuple[Array, ...]:
+    values, masses = merged([first, second])
+    if len(values) <= EXACT_VALUES:
+        return values, masses
+    fraction, exponent = np.frexp(values)
+    return grouped(np.ldexp(np.ceil(fraction * 2**20), exponent - 20), masses)
 
 
 class Percentile(Quantity):

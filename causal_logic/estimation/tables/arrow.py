@@ -30,7 +30,7 @@ def arrow_cells(column: ArrowColumn) -> Value:
     if column.null_count == len(column):
         return np.full(len(column), np.nan)
     if pa.types.is_dictionary(kind):
-        return arrow_cells(pa.chunked_array([chunk.dictionary_decode() for chunk in _without_views(column).chunks]))
+        return arrow_cells(spelt_out(column))
     if pa.types.is_decimal(kind):
         return arrow_cells(column.cast("string"))
     if pa.types.is_floating(kind) or pa.types.is_boolean(kind):
@@ -42,9 +42,12 @@ def arrow_cells(column: ArrowColumn) -> Value:
     return arrow_text(column)
 
 
-def _without_views(column: ArrowColumn) -> ArrowColumn:
-    views = pa.types.is_string_view(column.type.value_type)  # as polars has; Arrow cannot decode them
-    return column.cast(pa.dictionary(pa.int64(), pa.large_string())) if views else column
+def spelt_out(column: ArrowColumn) -> ArrowColumn:
+    """A column of categories as a plain one."""
+    if not pa.types.is_dictionary(column.type):
+        return column
+    kind = pa.large_string() if pa.types.is_string_view(column.type.value_type) else column.type.value_type
+    return column.cast(pa.dictionary(pa.int64(), kind)).cast(kind)  # polars has views, which Arrow cannot decode
 
 
 def arrow_numbers(column: ArrowColumn) -> Array:

@@ -60,8 +60,6 @@ def delimited_sheet(path: Path, study: Study) -> Sheet:
 
 def _in_utf8(path: Path, encoding: str | None) -> bytes:
     content = path.read_bytes()
-    if not encoding and content.isascii() and b"\0" not in content:
-        return content
     try:
         text = content.decode(encoding) if encoding else (decoded(content) or [None])[0]
     except (LookupError, ValueError) as error:

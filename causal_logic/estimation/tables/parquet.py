@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from causal_logic.errors import DataError
-from causal_logic.estimation.tables.arrow import arrow_cells, reading
+from causal_logic.estimation.tables.arrow import arrow_cells, reading, spelt_out
 from causal_logic.estimation.tables.files import PARQUET
 from causal_logic.estimation.tables.sheets import Sheet
 from causal_logic.formula.arrays import Value
@@ -30,20 +30,20 @@ class File(NamedTuple):
     edges: tuple[int, ...]  # where its row groups begin and end, counted through all the files
     keys: dict[str, str]  # the columns that its folders give
 
-    def column(self, header: str, start: int, stop: int, footer: pq.FileMetaData) -> Iterator[pa.RecordBatch]:
+    def column(self, header: str, start: int, stop: int, footer: pq.FileMetaData) -> Iterator[pa.Array]:
         """Its share of the rows from `start` up to `stop`."""
         start, stop = max(start, self.edges[0]), min(stop, self.edges[-1])
         with pa.OSFile(str(self.path)) as stream:
             file = pq.ParquetFile(stream, metadata=footer, buffer_size=2**20, pre_buffer=False)
             if header not in file.schema_arrow.names:
                 key = self.keys.get(header, "").replace("__HIVE_DEFAULT_PARTITION__", "")
-                yield pa.record_batch([pa.repeat(key or None, stop - start)], [header])
+                yield pa.repeat(key or None, stop - start)
                 return
             groups = [at for at, (first, last) in enumerate(pairwise(self.edges)) if first < stop and last > start]
             row = self.edges[groups[0]]
             for batch in file.iter_batches(BATCH_ROWS, groups, [header], use_threads=False):
                 if row + len(batch) > start:
-                    yield batch.select([header])[max(start - row, 0) : stop - row]
+                    yield batch.column(header)[max(start - row, 0) : stop - row]
                 if (row := row + len(batch)) >= stop:
                     return
 
@@ -78,9 +78,9 @@ class Rows:
         def fetch(position: int) -> Value:
             with reading(self.name):
                 tables = [
-                    pa.Table.from_batches([batch])
+                    pa.table([spelt_out(chunk)], ["cells"])
                     for file in self.files
-                    for batch in file.column(self.headers[position], self.start, self.stop, footer(file.path))
+                    for chunk in file.column(self.headers[position], self.start, self.stop, footer(file.path))
                 ]
                 return arrow_cells(pa.concat_tables(tables, promote_options="permissive")[0]) if tables else np.zeros(0)
 

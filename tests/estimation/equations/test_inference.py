@@ -39,7 +39,9 @@ def test_the_bootstrap_agrees_with_the_sandwich(query, interval):
 def test_a_draw_equals_a_fit_to_the_resampled_rows():
     model, data = cl.parse(SOURCE), frame()
     table = model.context(data).table()
-    draws = [data.loc[data.index.repeat(inference.resampled(7, draw, True, table).astype(int))] for draw in range(2)]
+    draws = [
+        data.loc[data.index.repeat(inference.resampled(7, draw, table.size, table).astype(int))] for draw in range(2)
+    ]
     refitted = [model.query(EFFECT, data=draw).estimate for draw in draws]
     result = model.query(f"{EFFECT} with se=bootstrap, draws=2, seed=7", data=data)
     assert result.se == pytest.approx(np.std(refitted, ddof=1), abs=1e-4)

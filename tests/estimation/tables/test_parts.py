@@ -11,6 +11,7 @@ import pytest
 
 import causal_logic as cl
 from causal_logic.estimation import executors
+from causal_logic.estimation.equations import inference, reductions
 from causal_logic.estimation.executors import Executor
 from causal_logic.estimation.tables import loading
 
@@ -68,6 +69,30 @@ def test_parts_agree_and_pickle(folder, small_parts):
 @pytest.mark.parametrize("query", QUERIES)
 def test_estimates_in_parts(folder, query):
     assert figures(MODEL.query(query, data=folder)) == pytest.approx(figures(MODEL.query(query, data=units())))
+
+
+def test_the_bootstrap_does_not_depend_on_the_parts(folder, monkeypatch):
+    monkeypatch.setattr(inference, "BLOCK", 128)
+    model, query = cl.parse("age -> {A, Y}; A -> Y"), f"{QUICK} with se=bootstrap, draws=4"
+    assert figures(model.query(query, data=folder)) == pytest.approx(figures(model.query(query, data=units())))
+    table = loading.load_table(model.study, units())
+    counts = np.array([inference.resampled(0, draw, 900, table) for draw in range(200)])
+    assert (counts.sum(axis=1) == 900).all()
+    assert counts[:, :128].sum(axis=1).var() == pytest.approx(128 * (1 - 128 / 900), rel=0.3)
+
+
+def test_quantiles_in_parts_are_exact_until_there_are_too_many_values(folder, monkeypatch):
+    model, query = cl.parse("age -> {A, Y}; A -> Y"), "estimate quantile(Y(A=1), 0.5) using ipw with se=none"
+    whole = model.query(query, data=units()).estimate
+    assert model.query(query, data=folder).estimate == whole
+    monkeypatch.setattr(reductions, "EXACT_VALUES", 100)
+    assert 0 < abs(model.query(query, data=folder).estimate / whole - 1) < 2e-6
+
+
+def test_categories_and_text_in_files_of_one_part(tmp_path):
+    for number in range(40):
+        pd.DataFrame({"x": ["a"]}, dtype="category" if number % 2 else str).to_parquet(tmp_path / f"{number}.parquet")
+    assert loading.load_table(cl.parse("variable x").study, tmp_path).column("x").values.tolist() == [0] * 40
 
 
 def test_subfolders_give_a_column(tmp_path):
