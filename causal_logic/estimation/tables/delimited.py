@@ -28,6 +28,7 @@ from causal_logic.sources import decoded
 
 SEPARATORS = ",;\t|"
 SAMPLE_ROWS, SAMPLE_BYTES = 1_000, 4_000_000
+MOST_COLUMNS = 100_000
 _ROW_NAMES = ". If the first is a row name, give it a header"
 _LAST = "(the end of the rows)"
 
@@ -82,7 +83,11 @@ def _one_cell_longer(rows: list[list[str]], headers: tuple[str, ...]) -> bool:
 def _table(body: pa.Buffer, separator: str, width: int, name: str) -> pa.Table:
     """The rows as text. A quote that is never closed swallows the rest, so an added last row must come through."""
     uneven: dict[int, str] = {}
-    table = _parsed(body, separator, width, uneven)
+    limits.require_within(MOST_COLUMNS, width, f"columns in {name}")
+    try:
+        table = _parsed(body, separator, width, uneven)
+    except pa.ArrowInvalid:
+        raise DataError(f"a quotation mark in {name} is never closed, or a row passes {SAMPLE_BYTES:,} bytes") from None
     size = len(table) + len(uneven)
     if size - 1 in uneven or table[-1][-1].as_py() != _LAST:
         raise DataError(f"a quotation mark near data row {size} of {name} is never closed")

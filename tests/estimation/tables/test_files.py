@@ -151,6 +151,13 @@ def test_very_wide_rows(read, shown):
     assert shown(read("variable x", f"{header},x\n{'0,' * 10_000}7\n"), "x") == [7]
     with pytest.raises(LimitError, match="uneven rows"):
         read("variable x", f"x,{header}\n" + "1\n" * 10_000)
+    with pytest.raises(LimitError, match=r"columns in t\.csv"):
+        read("variable x", "x" + "," * 100_000 + "\n1\n")
+
+
+def test_an_unclosed_quotation_mark_in_a_large_file(read):
+    with pytest.raises(DataError, match=r"quotation mark .* never closed"):
+        read("x -> y", 'x,y\n1,"a\n' + "2,some more words\n" * 800_000)
 
 
 def test_a_named_encoding(read, shown):
