@@ -21,6 +21,7 @@ from causal_logic.identification.bounds.vertices import vertices
 # The sizes up to which a formula is derived.
 _ROWS, _TYPES, _TYPED = 64, 5_000, 8
 _RAYS, _WORK = 1_000, 1_000  # the work is the number of inequalities, summed over all the maxima
+_FORMS = 200  # in one end's formula, shared among its maxima
 
 Linear = dict[Expr, Fraction]  # the coefficient of each term; ONE holds the constant
 
@@ -40,20 +41,21 @@ def symbolic_bounds(estimand: Expr, program: Program) -> tuple[Ends, bool] | Non
     maxima = sum(len(np.unique(part, axis=0)) for part in means if np.ptp(part))
     if maxima * np.unique(program.shown, axis=1).shape[1] > _WORK:
         return None
+    most = max(8, _FORMS // max(1, maxima))
     try:
-        solved = {quotient: _quotient(program, costs) for quotient, costs in program.costs.items()}
+        solved = {quotient: _quotient(program, costs, most) for quotient, costs in program.costs.items()}
     except _TooLarge:
         return None
     ends = span(estimand, {quotient: ends for quotient, (ends, _) in solved.items()})
     return ends, all(exact for _, exact in solved.values())
 
 
-def _quotient(program: Program, costs: Costs) -> tuple[Ends, bool]:
+def _quotient(program: Program, costs: Costs, most: int) -> tuple[Ends, bool]:
     strata = [_bindings(program, point) for point in program.points(program.plan.named)]
     used = np.flatnonzero(np.abs(costs).sum(axis=(0, 2, 3)))
     if len(used) == 1 and (costs.bottom[used] == 1).all():  # a condition on the strata alone, or none
-        return _mean(program, [((), costs.top[used[0]])], strata[used[0]])
-    (top, exact), (bottom, _) = (_mean(program, list(zip(strata, part, strict=True)), ()) for part in costs)
+        return _mean(program, [((), costs.top[used[0]])], strata[used[0]], most)
+    (top, exact), (bottom, _) = (_mean(program, list(zip(strata, part, strict=True)), (), most) for part in costs)
     if (costs.bottom == 1).all():
         return top, exact
     if bottom.lower == bottom.upper:
@@ -61,7 +63,7 @@ def _quotient(program: Program, costs: Costs) -> tuple[Ends, bool]:
     return divided(top, bottom), False
 
 
-def _mean(program: Program, strata: list[tuple[Bindings, Array]], given: Bindings) -> tuple[Ends, bool]:
+def _mean(program: Program, strata: list[tuple[Bindings, Array]], given: Bindings, most: int) -> tuple[Ends, bool]:
     """The ends of a mean, from its costs in each named stratum.
 
     Where the costs differ between arms, each arm is bounded alone. That loses nothing if all that have room to move
@@ -78,7 +80,7 @@ def _mean(program: Program, strata: list[tuple[Bindings, Array]], given: Binding
         for arm, cost in (part for part in parts if part[1].any()):
             share = Prob(event, given) if (event := arm + stratum + summed) else ONE
             for side, sign in zip(sides, (1, -1), strict=True):
-                end = _end(program, cost, sign, [arm + given + stratum + summed for arm in arms])
+                end = _end(program, cost, sign, [arm + given + stratum + summed for arm in arms], most)
                 side.append(product([share, end]))
     lower, upper = (total(symbols, _added(side)) for side in sides)
     return Ends(lower, upper, all(costs.min() >= 0 for _, costs in strata)), exact
@@ -97,14 +99,14 @@ def _move_together(program: Program, costs: Array) -> bool:
     return bool(np.allclose(moving, moving[:1], rtol=0, atol=1e-9))
 
 
-def _end(program: Program, cost: Array, sign: int, arms: list[Bindings]) -> Expr:
-    """The least mean of the cost, or with sign -1 the greatest."""
+def _end(program: Program, cost: Array, sign: int, arms: list[Bindings], most: int) -> Expr:
+    """The least mean of the cost, or with sign -1 the greatest, in at most `most` forms."""
     patterns, pattern = np.unique(program.shown.T, axis=0, return_inverse=True)
     prices = np.full(len(patterns), np.inf)
     np.minimum.at(prices, pattern, sign * cost)
     rows = (patterns[:, :, None] == np.arange(len(program.cells))).reshape(len(patterns), -1).astype(int)
     duals = vertices(rows.tolist(), [_exactly(price) for price in prices], _RAYS)
-    if duals is None:
+    if duals is None or len(duals) > most:
         raise _TooLarge
     forms = sorted((_form(program, [sign * entry for entry in dual], arms) for dual in duals), key=len)
     written = tuple(map(_written, forms))

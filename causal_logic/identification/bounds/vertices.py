@@ -10,10 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 Integers = NDArray[np.object_]
+Places = NDArray[np.intp]
+
+_PAIRS_PER_RAY = 4
 
 
 def vertices(rows: Sequence[Sequence[int]], limits: Sequence[Fraction], most: int) -> list[list[Fraction]] | None:
-    """A point of each minimal face of {y : rows · y <= limits}; None once more than `most` rays are in hand.
+    """A point of each minimal face of {y : rows · y <= limits}; None past the work that `most` rays allow.
 
     They are the rays with s > 0 of the cone {(y, s) : s >= 0, s * limits - rows · y >= 0}, which is built by cutting
     all of space with one inequality at a time.
@@ -33,7 +36,10 @@ def vertices(rows: Sequence[Sequence[int]], limits: Sequence[Fraction], most: in
             tight[-1, -1] = False
             continue
         side = rays @ cut
-        inner, outer = _edges(tight, np.flatnonzero(side > 0), np.flatnonzero(side < 0), width - len(lines))
+        inner, outer = _near(tight, np.flatnonzero(side > 0), np.flatnonzero(side < 0), width - len(lines))
+        if len(inner) > _PAIRS_PER_RAY * most:
+            return None
+        inner, outer = _edges(tight, inner, outer)
         kept = side >= 0
         if kept.sum() + len(inner) > most:
             return None
@@ -49,12 +55,15 @@ def _meeting(cut: Integers, inner: Integers, others: Integers) -> Integers:
     return np.asarray(moved // np.array([math.gcd(*row) for row in moved], dtype=object)[:, None])
 
 
-def _edges(
-    tight: NDArray[np.bool_], inner: NDArray[np.intp], outer: NDArray[np.intp], dimension: int
-) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """The adjacent pairs: no third ray is tight wherever both are."""
+def _near(tight: NDArray[np.bool_], inner: Places, outer: Places, dimension: int) -> tuple[Places, Places]:
+    """The pairs that are tight together often enough to be adjacent."""
     marks = tight.astype(np.float32)
     left, right = np.nonzero(marks[inner] @ marks[outer].T >= dimension - 2)
-    inner, outer = inner[left], outer[right]
+    return inner[left], outer[right]
+
+
+def _edges(tight: NDArray[np.bool_], inner: Places, outer: Places) -> tuple[Places, Places]:
+    """The adjacent pairs: no third ray is tight wherever both are."""
+    marks = tight.astype(np.float32)
     adjacent = ((marks[inner] * marks[outer]) @ (1 - marks).T == 0).sum(axis=1) == 2
     return inner[adjacent], outer[adjacent]

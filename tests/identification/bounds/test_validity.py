@@ -104,6 +104,11 @@ def test_the_formula_of_a_ratio_is_never_narrower_than_its_numbers():
     assert value(result.formula.upper, model) >= result.upper - 1e-9
 
 
+def test_a_formula_of_hundreds_of_terms_is_left_out():
+    result = exact_model(IV.replace("A, Y", "A, Z") + "levels Y in 0..3").query(f"bound {EFFECT} with se=none")
+    assert result.formula is None and result.sharp and result.lower < result.upper
+
+
 def test_balke_and_pearls_bounds_have_eight_terms():
     formula = cl.parse(IV + "binary Z").query(f"bound {EFFECT}").formula
     lower, upper = formula.sympy()
