@@ -41,6 +41,7 @@ class Listing(Iterator[T]):
         A limit above the usual one also buys more work.
         """
         limit = limits.LISTING if limit is None else limit
+        limits.require_within(limits.LONGEST_LISTING, limit, "items asked of a listing")
         left = WORK_PER_ITEM * max(limit, limits.LISTING)
 
         def spend(work: int) -> None:

@@ -136,3 +136,8 @@ def test_an_open_path_says_why_nothing_closes_it(source, query, words):
 def test_graphs_become_frames_of_edges():
     assert cl.parse("A -> Y").query("cpdag").records() == [{"from": "A", "edge": "--", "to": "Y"}]
     assert cl.parse("A <-> Y").query("projection").records() == [{"from": "A", "edge": "<->", "to": "Y"}]
+
+
+def test_a_huge_limit_is_refused_at_once():
+    with pytest.raises(cl.LimitError, match="items asked of a listing"):
+        cl.parse("A -> Y").query("paths A -> Y with limit=1000000000")
