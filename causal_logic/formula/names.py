@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from causal_logic.formula.expressions import Level
 
@@ -26,10 +27,19 @@ def previous(name: str) -> str:
     return timed(series, (time or 0) - 1)
 
 
-def primed(name: str) -> str:
-    """Another copy of a symbol: x′ for x, and a′[3] for a[3]."""
-    series, time = split_time(name)
-    return f"{name}′" if time is None else timed(f"{series}′", time)
+@lru_cache(maxsize=4096)
+def level_name(variable: str) -> str:
+    """The name of a variable's level: `cd4` for `CD4`, and `warmUp` for `WarmUp`, which keeps its words apart."""
+    return variable[0].lower() + variable[1:] if re.match("[A-Z]?[a-z]+[A-Z]", variable) else variable.lower()
+
+
+def unused_name(name: str, taken: set[str]) -> str:
+    """The name, with primes until it is not yet taken (x′, a′[3]). It is then added to those."""
+    while name in taken:
+        series, time = split_time(name)
+        name = f"{name}′" if time is None else timed(f"{series}′", time)
+    taken.add(name)
+    return name
 
 
 def is_plain(name: str) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from causal_logic.formula.expressions import COMPARISONS, Const, Draw, Expr, Natural, Op, Symbol, Var
-from causal_logic.formula.names import split_time
+from causal_logic.formula.names import level_name, split_time
 from causal_logic.formula.notation import ADD, AND, ATOM, COMPARE, IF, MULTIPLY, NOT, OR, POWER, SUM, Notation
 from causal_logic.formula.sequences import Folder, Run, anchors, repeats, time_of
 from causal_logic.formula.tree import Apply, Binding, Definition, Density, Mean, Prob, Quantile, Sum
@@ -93,7 +93,7 @@ class Printer:
                 wrap = notation.probability if is_truth(node.of) else notation.mean
                 return wrap(self.truth(node.of), self.listing(node.given)), ATOM
             case Var():
-                self._ambiguous |= self._spellings.setdefault(node.name.lower(), node.name) != node.name
+                self._ambiguous |= self._spellings.setdefault(level_name(node.name), node.name) != node.name
                 return self.name(node.name), ATOM
             case Const():
                 return notation.level(node.value), ATOM if isinstance(node.value, str) or node.value >= 0 else ADD
@@ -198,7 +198,11 @@ class Printer:
         if not isinstance(item, Binding):
             return self.truth(item)
         variable, value = item
-        if isinstance(value, Symbol) and self.shorten and value.name.replace("′", "") == (lower := variable.lower()):
+        if (
+            isinstance(value, Symbol)
+            and self.shorten
+            and value.name.replace("′", "") == (lower := level_name(variable))
+        ):
             self._ambiguous |= self._spellings.setdefault(lower, variable) != variable
             return self.name(value.name)
         if isinstance(value, Var) and value.name == variable:

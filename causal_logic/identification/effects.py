@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from causal_logic.errors import SourceError
 from causal_logic.formula.expressions import Const, Expr, Level, Op, Symbol
-from causal_logic.formula.names import primed
+from causal_logic.formula.names import level_name, unused_name
 from causal_logic.graph.bits import Names
 from causal_logic.graph.graph import Graph, bits_of
 from causal_logic.graph.separation import disjoint_masks
@@ -35,8 +35,4 @@ def identify(graph: Graph | Study, outcome: Settings, do: Settings = (), given: 
 
 
 def _open(variable: str, taken: set[str]) -> Symbol:
-    name = variable.lower()
-    while name in taken:
-        name = primed(name)
-    taken.add(name)
-    return Symbol(name, variable)
+    return Symbol(unused_name(level_name(variable), taken), variable)

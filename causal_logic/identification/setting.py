@@ -18,7 +18,7 @@ from causal_logic.question.study import Study
 from causal_logic.question.worlds import World, common_regime, leaves, place_of
 
 RECORDED = Const(0)
-WHERE = "(where)"  # the node that stands for a data line's `where`
+WHERE = "the where clause"  # the node that stands for a data line's `where`
 
 
 class Target(NamedTuple):

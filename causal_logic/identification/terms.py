@@ -14,6 +14,7 @@ from causal_logic.question.folding import number
 from causal_logic.question.worlds import leaves, place_of
 
 _UNIT = Const(1)
+_FEW_FACTORS = 4  # a longer product of sums is not multiplied out
 
 
 def split_means(estimand: Expr, *, always: bool = False) -> Expr:
@@ -31,11 +32,18 @@ def split_means(estimand: Expr, *, always: bool = False) -> Expr:
     scaled = len(varying) == 1 and (of.name == "*" or (of.name == "/" and varying[0] is of.args[0]))
     if of.name in ("+", "-", "neg", "mean") or scaled:
         return of.map(mean)
-    for place, arg in enumerate(of.args if of.name == "*" else of.args[:1] if of.name == "/" else ()):
+    factors = of.args[: 1 if of.name == "/" else None] if of.name in ("*", "/") and len(varying) <= _FEW_FACTORS else ()
+    for place, arg in enumerate(factors):
         if isinstance(arg, Op) and arg.name in ("+", "-", "neg") and _spans_worlds(arg):
             before, after = of.args[:place], of.args[place + 1 :]
-            return Op(arg.name, tuple(mean(Op(of.name, (*before, part, *after))) for part in arg.args))
+            parts = [(*before, part, *after) for part in arg.args]
+            return Op(arg.name, tuple(mean(Op(of.name, _ordered(of.name, each))) for each in parts))
     return estimand
+
+
+def _ordered(operator: str, args: tuple[Expr, ...]) -> tuple[Expr, ...]:
+    """In one order, so that like products cancel."""
+    return tuple(sorted(args, key=repr)) if operator == "*" else args
 
 
 def _spans_worlds(node: Expr) -> bool:

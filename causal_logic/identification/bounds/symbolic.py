@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from itertools import combinations
@@ -12,6 +11,7 @@ import numpy as np
 
 from causal_logic.formula.arrays import Array
 from causal_logic.formula.expressions import Const, Expr, Op, Symbol, Var
+from causal_logic.formula.names import level_name, unused_name
 from causal_logic.formula.tree import ONE, Binding, Bindings, Mean, Prob, product, total
 from causal_logic.identification.bounds.program import GAP, Costs, Program
 from causal_logic.identification.bounds.quotients import Ends, divided, span
@@ -69,7 +69,8 @@ def _mean(program: Program, strata: list[tuple[Bindings, Array]], given: Binding
     Where the costs differ between arms, each arm is bounded alone. That loses nothing if all that have room to move
     differ only by what is observed.
     """
-    symbols = list(_symbols([variable for variable in program.plan.strata if variable not in program.plan.named]))
+    summed, taken = [name for name in program.plan.strata if name not in program.plan.named], set[str]()
+    symbols = [Symbol(unused_name(level_name(name), taken), name) for name in summed]
     summed = tuple(Binding(symbol.variable, symbol) for symbol in symbols)
     arms = [_bindings(program, point) for point in program.points(program.plan.instruments)]
     sides: tuple[list[Expr], list[Expr]] = [], []
@@ -84,13 +85,6 @@ def _mean(program: Program, strata: list[tuple[Bindings, Array]], given: Binding
                 side.append(product([share, end]))
     lower, upper = (total(symbols, _added(side)) for side in sides)
     return Ends(lower, upper, all(costs.min() >= 0 for _, costs in strata)), exact
-
-
-def _symbols(variables: list[str]) -> Iterator[Symbol]:
-    used = Counter[str]()
-    for variable in variables:
-        yield Symbol(variable.lower() + "′" * used[variable.lower()], variable)
-        used[variable.lower()] += 1
 
 
 def _move_together(program: Program, costs: Array) -> bool:

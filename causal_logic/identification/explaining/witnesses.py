@@ -113,7 +113,7 @@ def unmeasured(study: Study, summary: Summary) -> Failure | None:
 
 
 def unrecoverable(study: Study, problem: Unrecoverable) -> Failure:
-    culprits = describe_names(problem.culprits).replace(f"`{WHERE}`", "the data line's `where`")
+    culprits = describe_names(problem.culprits).replace(f"`{WHERE}`", WHERE)
     selection = set(problem.culprits) <= set(study.selected)
     text = (
         f"With complete data there is a formula. But it needs the law of {describe_names(problem.term)}, and "

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from causal_logic.formula.expressions import Expr, Symbol
 from causal_logic.formula.formula import Formula
-from causal_logic.formula.names import primed, split_time
+from causal_logic.formula.names import level_name, split_time, unused_name
 from causal_logic.formula.tree import Apply, Definition, free_symbols
 from causal_logic.question.estimands import regimes, symbols
 from causal_logic.question.study import Study
@@ -23,18 +23,15 @@ class Writer:
         self.idle: dict[Symbol, None] = {}
 
     def name(self, stem: str) -> str:
-        while stem in self._taken:
-            stem = primed(stem)
-        self._taken.add(stem)
-        return stem
+        return unused_name(stem, self._taken)
 
     def symbol(self, variable: str, copy: int = 0) -> Symbol:
         """A level of the variable: x, and for further copies x′ and x′′."""
         copies = self._copies.setdefault(variable, [])
         while len(copies) <= copy:
-            stem = variable.lower()
+            stem = level_name(variable)
             if stem == variable and self._is_treatment(variable):  # else `dose=dose + 1` would look false
-                stem = primed(stem)
+                self._taken.add(stem)
             copies.append(Symbol(self.name(stem), variable))
         return copies[copy]
 
@@ -53,7 +50,7 @@ class Writer:
     def formula(self, body: Expr) -> Formula:
         study, names = self.study, [*self._copies, *[symbol.variable for symbol in self._asked]]
         index = study.timeline.index if study.timeline else "k"
-        shorten = not [name for name in names if name.lower() in study.graph and name.lower() != name]
+        shorten = not [name for name in names if name and level_name(name) in study.graph and level_name(name) != name]
         return Formula(body, tuple(self.definitions), tuple(self.idle), study.levels, index, shorten)
 
 

@@ -9,7 +9,7 @@ from typing import Literal, get_args
 
 from causal_logic.errors import SourceError, suggest
 from causal_logic.formula.expressions import COMPARISONS, Const, Expr, Op, Symbol, Var, walk
-from causal_logic.formula.names import spell, spell_level, spell_variable, split_time, timed
+from causal_logic.formula.names import level_name, spell, spell_level, spell_variable, split_time, timed, unused_name
 from causal_logic.question.estimands import Counterfactual, Summary
 from causal_logic.question.notation import written
 from causal_logic.question.regimes import Regime, Rule
@@ -35,11 +35,7 @@ class Symbols:
         """The level of a variable that is given none: its name in lower case, with primes until it is new."""
         series, time = split_time(variable)
         if (series, copy) not in self._stems:
-            stem = series.lower()
-            while stem in self.taken:
-                stem += "′"
-            self.taken.add(stem)
-            self._stems[series, copy] = stem
+            self._stems[series, copy] = unused_name(level_name(series), self.taken)
         stem = self._stems[series, copy]
         return Symbol(stem if time is None else timed(stem, time), variable)
 

@@ -10,7 +10,7 @@ from itertools import groupby
 from typing import NamedTuple, TypeAlias
 
 from causal_logic.formula.expressions import Const, Symbol
-from causal_logic.formula.names import spell_level, split_time
+from causal_logic.formula.names import level_name, spell_level, split_time
 from causal_logic.formula.sequences import stretches
 from causal_logic.question.regimes import Rule
 from causal_logic.question.swig import Swig
@@ -120,7 +120,7 @@ def _settings(swig: Swig, rules: Iterable[Rule]) -> Runs:
 
     runs: list[Run] = []
     for (series, timed, value), group in groupby(sorted(rules, key=alike), alike):
-        lower = series.lower()
+        lower = level_name(series)
         stem = lower if not value or (re.fullmatch("[A-Z][0-9]*", series) and lower not in swig.source) else series
         spans = stretches(split_time(rule.treatment)[1] or 0 for rule in group)
         for first, last in spans:
@@ -135,4 +135,4 @@ def _value(rule: Rule) -> Runs:
         return (plain(rule.value.value if isinstance(rule.value.value, str) else spell_level(rule.value.value)),)
     assert isinstance(rule.value, Symbol)
     symbol = named(rule.value.name)
-    return () if symbol == named(rule.treatment.lower()) else _inline(symbol)
+    return () if symbol == named(level_name(rule.treatment)) else _inline(symbol)
