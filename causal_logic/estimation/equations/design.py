@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from causal_logic.estimation.equations.nodes import Node, Quantity
 from causal_logic.estimation.equations.run import Run
-from causal_logic.formula.arrays import Array
+from causal_logic.formula.arrays import Array, Index
 
-BLOCK_CELLS = 100_000
-
-
-def block_rows(columns: int) -> int:
-    return max(1024, BLOCK_CELLS // columns)
+BLOCK_CELLS = 200_000
+NARROW = 13  # up to this many columns, products with vectors are quicker than one product of matrices
 
 
 class Matrix:
@@ -22,7 +20,7 @@ class Matrix:
 
     def __init__(self, columns: Sequence[Array], size: int) -> None:
         self.columns, self.size = columns, size
-        self.step = block_rows(len(columns))
+        self.step = max(1024, BLOCK_CELLS // len(columns))
         self._kept: dict[bytes, Array] = {}  # by centre, of a matrix that is one block
 
     def blocks(self, centre: Array | None = None) -> Iterator[tuple[slice, Array]]:
@@ -48,6 +46,13 @@ class Matrix:
                 line[:] = column[rows]
         return block
 
+    def rows(self, chosen: Index) -> Array:
+        """Some of the rows, as a block."""
+        block = np.empty((len(self.columns), len(chosen)))
+        for line, column in zip(block, self.columns, strict=True):
+            line[:] = column[chosen] if column.ndim else column
+        return block
+
     def times(self, coefficients: Array) -> Array:
         """For each row, the sum of coefficient times column; for a matrix of coefficients, one such for each."""
         result = np.empty((*coefficients.shape[:-1], self.size))
@@ -60,6 +65,46 @@ class Matrix:
         if self.size <= self.step:
             return next(self.blocks())[1] @ weights
         return np.array([column @ weights if column.ndim else column * weights.sum() for column in self.columns])
+
+
+class Records(NamedTuple):
+    """The rows that a regression is fitted on."""
+
+    matrix: Matrix
+    responses: Array  # one row for each response
+    weights: Array
+
+    def at(self, rows: slice | Index) -> Records:
+        columns, weights = [each[rows] if each.ndim else each for each in self.matrix.columns], self.weights[rows]
+        return Records(Matrix(columns, len(weights)), self.responses[:, rows], weights)
+
+    def weighing(self) -> Records:
+        """Without the rows whose weight is 0."""
+        return self if self.weights.all() else self.at((self.weights != 0).nonzero()[0])
+
+
+def stacked(pool: Sequence[Records]) -> Records:
+    """Several sets of rows as one."""
+    matrices, responses, weights = zip(*pool, strict=True)
+    block, start = np.empty((len(matrices[0].columns), sum(map(len, weights)))), 0
+    for matrix in matrices:
+        for line, column in zip(block[:, start : start + matrix.size], matrix.columns, strict=True):
+            line[:] = column
+        start += matrix.size
+    return Records(Matrix(list(block), start), np.concatenate(responses, axis=1), np.concatenate(weights))
+
+
+def squares(block: Array, weights: Array) -> Array:
+    """The weighted products of a block's columns. A weight may be negative, as in a doubly robust equation."""
+    if len(block) <= NARROW:
+        result = np.empty((len(block), len(block)))
+        for j, line in enumerate(block * weights):
+            result[j, : j + 1] = result[: j + 1, j] = block[: j + 1] @ line
+        return result
+    if weights.min(initial=0) < 0:
+        return block * weights @ block.T
+    scaled = block * np.sqrt(weights)
+    return scaled @ scaled.T  # a product with its own transpose takes half the work
 
 
 class Design(Node[Matrix]):

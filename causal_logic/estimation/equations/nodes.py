@@ -41,6 +41,7 @@ class Node(Expr, Generic[Held]):
     """One step of a computation. It is also an `Expr`, so it may stand as a leaf of an expression."""
 
     reduces = False  # it makes one value out of all rows
+    users = 0  # how many nodes read it
     cost = 0  # above 0, the steps of arithmetic that give it back if a run forgets it; at 0 it is kept
 
     def __init__(self, *inputs: AnyNode) -> None:
@@ -48,6 +49,7 @@ class Node(Expr, Generic[Held]):
         self.serial = next(_serials)  # greater than that of every input
         self.per_row, self.fitted = False, self.reduces  # fitted: it changes when the rows are weighted anew
         for source in inputs:
+            source.users += 1
             self.per_row |= source.per_row and not self.reduces
             self.fitted |= source.fitted
 
@@ -154,7 +156,7 @@ class Data(Quantity):
         values = as_numbers(value_of(self.expression, run.table))
         if values.ndim and math.isfinite(values @ values):
             return values
-        values = np.broadcast_to(values, run.table.size)
+        values = values if values.ndim else np.full(run.size, values)
         undefined = ~np.isfinite(values)
         filled = np.where(undefined, 0.0, values)
         for name in variables(self.expression):
@@ -210,6 +212,7 @@ OPERATIONS: dict[str, tuple[Callable[..., Array], ...]] = {
     "expit": (expit, lambda d, out, a: (1 - out) * out * d),
     "odds": (lambda p: p / (1 - p), lambda d, out, a: d / (1 - a) ** 2),
 }
+SUMS = ("+", "-")
 _shared: WeakValueDictionary[tuple[str | int, ...], Quantity] = WeakValueDictionary()
 
 
@@ -221,11 +224,15 @@ class _Operation(Quantity):
 
     def compute(self, run: Run) -> Array:
         args = [run[source] for source in self.inputs]
+        for arg in self.args if self.name in SUMS else ():
+            if arg.users == 1 and arg.cost and arg.fitted and getattr(arg, "name", "") in (*SUMS, "*"):
+                run.values.pop(arg, None)  # no derivative needs it either
         rules = OPERATIONS.get(self.name)
         return rules[0](*args) if rules else as_numbers(operate(self.name, args))
 
     def pull(self, run: Run, adjoint: Array) -> Iterator[tuple[AnyNode, Array]]:
-        result, *args = (adjoint if self.name in ("+", "-") else run[node] for node in (self, *self.inputs))
+        args = [adjoint, adjoint] if self.name in SUMS else [run[source] for source in self.inputs]
+        result = adjoint if self.name in (*SUMS, "*") else run[self]  # these rules do not read it
         for source, rule in zip(self.inputs, OPERATIONS.get(self.name, ())[1:], strict=False):
             if source.fitted:
                 yield source, rule(adjoint, result, *args)

@@ -7,24 +7,22 @@ quantities, and a logistic response may be a fraction.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import islice
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from causal_logic.errors import DataError
-from causal_logic.estimation.equations.design import Design, block_rows
+from causal_logic.estimation.equations.design import BLOCK_CELLS, Design, Records, squares, stacked
 from causal_logic.estimation.equations.newton import Frame, Optimum, maximize
 from causal_logic.estimation.equations.nodes import MASS, ONE, AnyNode, Changes, Node, Quantity, add, expit, operation
 from causal_logic.estimation.equations.run import Run
 from causal_logic.formula.arrays import Array
 
 Link: TypeAlias = Literal["identity", "logit", "log"]
-Batch: TypeAlias = tuple[Array, Array, Array]  # some rows' columns, responses and weights
-GATHERED_CELLS = 1_000_000
+GATHERED_ROWS = 5_000  # in a smaller table, the times of a pool are fitted as one
 CERTAIN = 800.0  # a linear predictor whose mean is exactly 0 or 1
 
 
@@ -97,45 +95,49 @@ class Regression(Node[Fit]):
         return [each / whole for each in odds]
 
     def compute(self, run: Run) -> Fit:
+        whole = self._records(run) if run.in_memory else []
+
+        def total(task: Callable[[Sequence[Records]], Array]) -> Array:
+            return task(whole) if whole else run.total(lambda part: task(self._records(part)), self.inputs)
+
         warm: Fit | None = run.starts.get(self)
-        frame = warm.frame if warm else self._survey(run.first_part())
+        frame = warm.frame if warm else self._survey(whole or self._records(run.first_part()))
         if warm and warm.centred.runaway is None and warm.centred.inverse.any():
             start, tolerance = warm.centred.coefficients, 0.1  # the error left is well below the tolerance squared
         else:
             start, tolerance = np.zeros(len(frame.spread)), 1e-4
             if self.link != "identity" and self.count == 1 and self.has_intercept:
-                start[0] = self._intercept(run)
+                start[0] = self._intercept(*total(_response_sums).tolist())
                 if abs(start[0]) == CERTAIN:
                     return Fit(Optimum(start, np.zeros((len(start), len(start))), {}), frame)
             if pilot := self._pilot(run, frame, start):
                 start, tolerance = pilot.coefficients, 2e-3
 
-        moments = self._summing(run, frame.centre)
+        def moments(at: Array) -> Array:
+            return total(partial(self._moments, frame.centre, at))
+
         optimum = maximize(moments, start, frame.spread, tolerance, linear=self.link == "identity")
         if not optimum.regular:
             self._judge(optimum, frame)
         return Fit(optimum, frame)
 
-    def _survey(self, part: Run) -> Frame:
+    def _records(self, part: Run) -> list[Records]:
+        pool = []
+        for design, responses, weight in self.samples:
+            observed = part.rows(responses[0])[None] if self.count == 1 else np.array(list(map(part.rows, responses)))
+            pool.append(Records(part[design], observed, part[MASS] if weight is ONE else part[MASS] * part[weight]))
+        return [stacked(pool).weighing()] if len(pool) > 1 and part.size < GATHERED_ROWS else pool
+
+    def _survey(self, pool: Sequence[Records]) -> Frame:
         heads = []
-        for design, _, weight in self.samples:
-            rows, block = next(part[design].blocks())
-            heads.append(block[:, :256] if weight is ONE else block[:, np.flatnonzero(part.rows(weight)[rows])[:64]])
-        head = np.concatenate(heads, axis=1) if any(head.size for head in heads) else block
-        return Frame.around(head, self.count, centred=self.has_intercept)
+        for matrix, _, weights in pool:
+            used = (weights[: matrix.step] != 0).nonzero()[0]
+            heads.append(matrix.rows(used[:: 1 + len(used) // 128]))
+        head = np.concatenate(heads, axis=1)
+        return Frame.around(head if head.size else np.zeros((len(head), 1)), self.count, centred=self.has_intercept)
 
-    def _intercept(self, run: Run) -> float:
+    def _intercept(self, ones: float, whole: float, some_zeros: float) -> float:
         """The fit with no other column."""
-
-        def sums(part: Run) -> Array:
-            found = np.zeros(3)
-            for _, responses, weight in self.samples:
-                mass = part[MASS] if weight is ONE else part[MASS] * part[weight]
-                response = part.rows(responses[0])
-                found += mass @ response, mass.sum(), mass[:64] @ (1 - response[:64]) or mass @ (1 - response)
-            return found
-
-        ones, whole, some_zeros = run.total(sums, self.inputs).tolist()
         if whole and (not ones or (not some_zeros and self.link == "logit")):
             return CERTAIN if ones else -CERTAIN
         rest = whole - ones if self.link == "logit" else whole
@@ -143,48 +145,29 @@ class Regression(Node[Fit]):
 
     def _pilot(self, run: Run, frame: Frame, start: Array) -> Optimum | None:
         """For a large table, the fit to its first rows."""
-        step = block_rows(len(self.labels))
-        if self.link == "identity" or run.size < 8 * step:
+        least = max(2048, BLOCK_CELLS // len(self.labels))
+        if self.link == "identity" or run.size < 4 * least:
             return None
-        part = run.first_part()
-        moments = partial(self._part, frame.centre, part=part, most=max(2, part.size // step // 12))
-        pilot = maximize(moments, start, frame.spread, 0.1, linear=False)
+        heads = [each.at(slice(max(least, each.matrix.size // 12))) for each in self._records(run.first_part())]
+        pilot = maximize(lambda at: self._moments(frame.centre, at, heads), start, frame.spread, 0.1, linear=False)
         return pilot if pilot.regular else None
 
-    def _summing(self, run: Run, centre: Array) -> Callable[[Array], Array]:
-        """The moments as a function of the coefficients. The rows of a small pool are gathered once, as one batch."""
-        cells = run.size * len(self.samples) * len(centre)
-        if run.in_memory and len(self.samples) > 1 and cells <= GATHERED_CELLS:
-            kept = [[each.compress(batch[2] != 0, -1) for each in batch] for batch in self._batches(centre, run)]
-            blocks, responses, weights = (np.concatenate(each, -1) for each in zip(*kept, strict=True))
-            return partial(self._moments, [(blocks, responses, weights)])
-        return lambda at: run.total(partial(self._part, centre, at), self.inputs)
-
-    def _batches(self, centre: Array, part: Run, most: int | None = None) -> Iterator[Batch]:
-        for design, responses, weight in self.samples:
-            mass = part[MASS] if weight is ONE else part[MASS] * part[weight]
-            observed = part.rows(responses[0])[None] if self.count == 1 else np.array(list(map(part.rows, responses)))
-            for rows, block in islice(part[design].blocks(centre), most):
-                yield block, observed[:, rows], mass[rows]
-
-    def _part(self, centre: Array, at: Array, part: Run, most: int | None = None) -> Array:
-        return self._moments(self._batches(centre, part, most), at)
-
-    def _moments(self, batches: Iterable[Batch], at: Array) -> Array:
+    def _moments(self, centre: Array, at: Array, pool: Sequence[Records]) -> Array:
         """The information matrix, with the score as a last column."""
-        size, signed = len(self.labels), any(sample.weight.fitted for sample in self.samples)
+        size = len(self.labels)
         coefficients, sums = at.reshape(-1, size), np.zeros((len(at), len(at) + 1))
-        for block, responses, weights in batches:
-            means = self._mean(coefficients @ block)
-            for i, response in enumerate(responses):
-                own = slice(i * size, (i + 1) * size)
-                sums[own, -1] += block @ (weights * (response - means[i]))
-                sums[own, own] += _squares(block, weights * self._slope(means, i, i), signed=signed)
-                for j in range(i):
-                    other = slice(j * size, (j + 1) * size)
-                    cross = block * (weights * means[i] * means[j]) @ block.T
-                    sums[own, other] -= cross
-                    sums[other, own] -= cross
+        for matrix, responses, all_weights in pool:
+            for rows, block in matrix.blocks(centre):
+                means, weights = self._mean(coefficients @ block), all_weights[rows]
+                for i in range(self.count):
+                    own = slice(i * size, (i + 1) * size)
+                    sums[own, -1] += block @ (weights * (responses[i, rows] - means[i]))
+                    sums[own, own] += squares(block, weights * self._slope(means, i, i))
+                    for j in range(i):
+                        other = slice(j * size, (j + 1) * size)
+                        cross = squares(block, weights * means[i] * means[j])
+                        sums[own, other] -= cross
+                        sums[other, own] -= cross
         return sums
 
     def _mean(self, predictors: Array) -> Array:
@@ -258,12 +241,12 @@ class Regression(Node[Fit]):
                     yield column, (turn[:, position] @ np.array(residuals) - bend) * run[MASS] * run[weight]
 
 
-def _squares(block: Array, weights: Array, *, signed: bool) -> Array:
-    """The weighted products of the columns. A fitted weight may be negative, as in a doubly robust equation."""
-    if signed:
-        return block * weights @ block.T
-    scaled = block if (weights[:2] == 1).all() and (weights == 1).all() else block * np.sqrt(weights)
-    return scaled @ scaled.T  # a product with its own transpose takes half the work
+def _response_sums(pool: Sequence[Records]) -> Array:
+    """The sums of the response and of the weights, and a number that is 0 only if the response is always 1."""
+    found = np.zeros(3)
+    for _, (response,), weights in pool:
+        found += weights @ response, weights.sum(), weights[:64] @ (1 - response[:64]) or weights @ (1 - response)
+    return found
 
 
 class _Coefficient(Quantity):

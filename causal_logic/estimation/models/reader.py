@@ -96,8 +96,8 @@ class Reader:
         """1 where the value is the level."""
         if isinstance(value, Const) and isinstance(value.value, str) == isinstance(level, str):
             return constant(value.value == level)
-        if isinstance(value, Var) and level in (0, 1) and (level or self.is_complete) and self.is_binary(value):
-            return self.data(value) if level else complement(self.data(value))
+        if isinstance(value, Var) and level in (0, 1) and self.is_binary(value):
+            return self.data(value) if level else self.known(value.name) - self.data(value)
         return self.data(Op("=", (value, Const(level))))
 
     def total(self, quantity: Quantity) -> Quantity:
