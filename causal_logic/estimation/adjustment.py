@@ -7,6 +7,7 @@ only to be valid; a doubly robust method needs one side complete, since its two 
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -19,7 +20,7 @@ from causal_logic.formula.names import split_time
 from causal_logic.identification.answer import Identification
 from causal_logic.identification.criteria.lines import blame
 from causal_logic.identification.identify import identify
-from causal_logic.identification.routes import Instrumented, Mediated, Route, Sequence
+from causal_logic.identification.routes import Instrumented, Mediated, Route, Sequence, Step
 from causal_logic.question.estimands import Counterfactual
 from causal_logic.question.regimes import Regime, Rule
 from causal_logic.question.study import Study
@@ -36,23 +37,65 @@ def identify_for(study: Study, estimand: Expr, method: str | None, adjusting: tu
     by_front_door = answer.method == "frontdoor"
     if by_front_door or (answer.status == "criterion fails" and method in (None, "gformula", "ipw", "aipw")):
         front_door = identify(study, estimand, method="frontdoor", adjusting=adjusting)
-        if front_door.status == "identified":
+        routes = (route for route in front_door.routes.values() if isinstance(route, Mediated))
+        causes = study.graph.ancestors([name for route in routes for name in route.mediators])
+        if front_door.status == "identified" and (by_front_door or study.events.isdisjoint(causes)):
             answer, wanted = front_door, "frontdoor"
     study = replace(study, models=lines) if (lines := lines_of(study)) is not study.models else study
     uses = [use for route in answer.routes.values() for use in _uses(study, route, method)]
     if uses and adjusting is None:
-        for chosen in (uses, [use for use in uses if use.is_fitted_by(method)]):
-            covariates = _covariates(study, answer.routes.values(), chosen)
+        for lines_used in (uses, [use for use in uses if use.is_fitted_by(method)]):
+            covariates = _covariates(study, answer.routes.values(), lines_used)
             adjusted = identify(study, estimand, method=wanted, adjusting=covariates)
             if adjusted.status == "identified" and adjusted.routes.keys() == answer.routes.keys():
                 answer = adjusted
                 break
         else:
-            if method != "plugin" and chosen:
+            if method != "plugin" and lines_used:
                 raise _invalid(uses, method, adjusted)
+    extra = _hiding_events(study, answer)
+    if not uses and adjusting is None and method != "plugin":
+        extra |= _lasting_causes(study, answer)
+    if extra:
+        chosen = extra.union(*(step.covariates for step in _steps(answer)))
+        wider = identify(
+            study, estimand, method=wanted, adjusting=tuple(filter(chosen.__contains__, study.graph.order))
+        )
+        answer = wider if wider.status == "identified" and wider.routes.keys() == answer.routes.keys() else answer
     for route in answer.routes.values() if uses else ():
         _check(list(_uses(study, route, method)), method)
     return answer
+
+
+def _steps(answer: Identification) -> list[Step]:
+    return [step for route in answer.routes.values() if isinstance(route, Sequence) for step in route.steps]
+
+
+def _hiding_events(study: Study, answer: Identification) -> set[str]:
+    """The unadjusted events after which a covariate has no value, though the treatment has one.
+
+    Such a unit's outcome is settled, and adding causes of its members leaves a set valid.
+    """
+    bits, found = study.graph.bits, set[str]()
+    for route in answer.routes.values():
+        if isinstance(route, Sequence) and study.events and study.events.issuperset(variables(route.outcome)):
+            unadjusted = bits.mask(study.events.difference(route.variables))
+            for step in route.steps:
+                time = split_time(step.rule.treatment)[1]
+                events = bits.names_of(bits.ancestors(bits.mask(step.covariates)) & unadjusted)
+                found.update(name for name in events if time is None or (split_time(name)[1] or 0) >= time)
+    return found
+
+
+def _lasting_causes(study: Study, answer: Identification) -> set[str]:
+    """The unadjusted baseline causes of a treatment at several times.
+
+    Without them each treatment would depend on the whole past, and its model would have to read all of it.
+    """
+    steps = [step for step in _steps(answer) if split_time(step.rule.treatment)[1] is not None]
+    known = study.graph.latent.union(study.indicators, study.selected, *(r.variables for r in answer.routes.values()))
+    causes = Counter(name for treatment in {s.rule.treatment for s in steps} for name in study.graph.parents(treatment))
+    return {name for name, times in causes.items() if times > 1 and split_time(name)[1] is None and name not in known}
 
 
 def _through_mediators(estimand: Expr) -> Expr:

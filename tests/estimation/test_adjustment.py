@@ -5,6 +5,7 @@ import pytest
 import causal_logic as cl
 from causal_logic.errors import SourceError
 from causal_logic.estimation.adjustment import identify_for
+from causal_logic.testing import exact_model
 
 POINT = "{L, W} -> {A, Y}; Z -> A -> M -> Y; P -> Y; A <-> K <-> Y\n"
 OVER_TIME = "time k in 0..3; {W, L[..k], A[k-1]} -> A[k]; A[k-1] -> L[k]; {W, L[k], A[k]} -> Y\n"
@@ -64,3 +65,18 @@ def test_over_time_any_lag_counts():
         adjusted(OVER_TIME + "model A[k] ~ L[k] + A[k-1]", "ipw", query)
     with pytest.raises(SourceError, match=r"holds L\[1\]"):
         adjusted(OVER_TIME + "model A[k] ~ W + L[k] + A[k-1]; model A[0] ~ W + L[0] + L[1]", "ipw", query)
+
+
+@pytest.mark.parametrize("method", ["gformula", "ipw", "aipw", "tmle", "plugin"])
+def test_an_event_that_leaves_a_covariate_undefined_joins_the_set(method):
+    world = exact_model("time k in 0..1; L[k] -> D[k]; A -> D[1]; event D[k]", seed=1)
+    estimand = "P(D[1](A=1) = 1)"
+    result = world.query(f"estimate {estimand} adjusting {{L[1]}} using {method} with models=saturated")
+    assert result.estimate == pytest.approx(world.truth(estimand)) and "D[0]" in result.adjusted
+
+
+def test_a_lasting_cause_of_treatment_keeps_its_models_short():
+    world = exact_model("time k in 0..2; {site, L[k]} -> A[k] -> Y; A[k-1] -> L[k] -> Y", seed=1)
+    result = world.query("estimate E[Y(A[..]=1)] using ipw")
+    (last,) = (model for model in result.diagnostics.models if model.name.endswith("A[2]"))
+    assert set(last.coefficients) == {"intercept", "site", "L[2]"}

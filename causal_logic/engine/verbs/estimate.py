@@ -51,7 +51,13 @@ def answer(query: Query, context: Context) -> EstimateResult:
         with suppress(Unsuited):
             if any(point.answer.status == "identified" for point in found):
                 return _estimated(query, context, found, method)
-    return _estimated(query, context, _points(query, context, last) if hopeful else points, last)
+    try:
+        return _estimated(query, context, _points(query, context, last) if hopeful else points, last)
+    except DataError as error:
+        if last != "plugin" or "positivity" not in str(error):
+            raise
+        why = "" if query.method else ", and no other method serves this formula"
+        raise DataError(f"{error}. `plugin` needs discrete variables with units in each stratum{why}") from None
 
 
 def identification(query: Query, context: Context) -> Identification:

@@ -27,7 +27,7 @@ def diagnose(scope: Scope, outputs: Sequence[Quantity] = (), level: float = 0.95
     """Call it after the outputs are computed."""
     regimes = _longest(scope.noted(Weights))
     finals = [Weighted(weights.course.name, weights.used[-1] * weights.course.scope.base) for weights in regimes]
-    laws = [overlap_and_balance(scope, law) for law in scope.noted(Law) if len(law.levels) > 1]
+    laws = [overlap_and_balance(scope, law) for law in scope.noted(Law) if len(law.levels) != 1]
     weights = tuple(filter(None, (_summary(scope, each) for each in dict.fromkeys(finals + scope.noted(Weighted)))))
     _note_doubts(scope, weights)
     return Diagnostics(
@@ -50,10 +50,14 @@ def _note_doubts(scope: Scope, weights: Sequence[WeightSummary]) -> None:
     for each in weights:
         if each.effective_sample_size < min(FEW_UNITS, scope.table.n / FEW_UNITS):
             scope.note(f"{each.regime} rests on an effective sample of {each.effective_sample_size:.3g} units")
+    if 0 < (clusters := scope.table.cluster_count) < FEW_UNITS:
+        scope.note(f"with only {clusters} clusters, a standard error is rough and tends to be too small")
     treatments = {law.model.fit for law in scope.noted(Law)}
-    for model in scope.models:
-        if isinstance(model, Parametric) and model.fit not in treatments and (terms := model.separating(scope.run)):
-            scope.note(f"{model.name} is separated on {terms}, so some of its risks are the limits 0 or 1")
+    others = (model for model in scope.models if isinstance(model, Parametric) and model.fit not in treatments)
+    if separated := [(model.name, terms) for model in others if (terms := model.separating(scope.run))]:
+        (name, terms), more = separated[0], len(separated) - 1
+        likewise = f"; likewise in {more} more of the fits" * bool(more)
+        scope.note(f"{name} is separated on {terms}, so some of its risks are the limits 0 or 1{likewise}")
 
 
 def _longest(regimes: list[Weights]) -> list[Weights]:

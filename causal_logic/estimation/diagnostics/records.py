@@ -67,7 +67,10 @@ class Overlap:
 
 @dataclass(frozen=True)
 class Balance:
-    """The standardised difference in a covariate between the units with a level and the others."""
+    """The standardised difference in a covariate between the units with a level and the others.
+
+    For a loss to follow-up the level is 0, and the others are all who were at risk. For a dose it is "above" its mean.
+    """
 
     treatment: str
     level: Level

@@ -18,7 +18,6 @@ from causal_logic.estimation.models.scope import Scope
 from causal_logic.estimation.models.working import Parametric
 from causal_logic.estimation.structural.instruments import Projection, Stages
 from causal_logic.formula.arrays import Array
-from causal_logic.formula.expressions import Var
 
 WEAK = 10  # the usual rule of thumb for the first-stage F
 
@@ -56,7 +55,7 @@ def _strength(scope: Scope, stages: Stages, level: float) -> Strength:
 def _equal_variances(projection: Projection) -> tuple[Array, int] | None:
     """The covariance of π and γ by least squares, with its degrees of freedom; None where it would be wrong."""
     scope, name = projection.scope, projection.route.treatment
-    model = projection.model(name, name, scope.data(Var(name)))
+    model = projection.model(name, name, scope.data(projection.dose))
     source = scope.table.study.source
     if source.weight or source.cluster or projection.among * scope.base is not ONE or not isinstance(model, Parametric):
         return None

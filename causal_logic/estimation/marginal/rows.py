@@ -24,6 +24,7 @@ from causal_logic.estimation.models.scope import Scope
 from causal_logic.estimation.models.working import Setting, under
 from causal_logic.estimation.sequential.checks import checked
 from causal_logic.estimation.sequential.course import Course, Unsuited, Visit
+from causal_logic.estimation.sequential.doses import require_doses
 from causal_logic.estimation.sequential.estimators import Weighting
 from causal_logic.estimation.sequential.positivity import require_chance, require_strata
 from causal_logic.estimation.sequential.weights import Weights, regime_weights
@@ -32,6 +33,8 @@ from causal_logic.formula.expressions import Const, Expr, Var
 from causal_logic.formula.names import split_time
 from causal_logic.identification.routes import Sequence, Step
 from causal_logic.question.regimes import Rule
+
+DOSES = 11  # the points that stand for the law of a continuous treatment
 
 
 class Row(NamedTuple):
@@ -104,10 +107,14 @@ class Equations:
     def _require_levels(self, visit: Visit, reached: Quantity) -> bool:
         scope, law = self.scope, self.course.law(visit)
         reached *= complement(scope.data(Var(law.previous))) if law.previous else ONE
+        if not law.levels:
+            points = law_points(self.numerators[visit.treatment], {}, DOSES)
+            require_doses(scope, law, [(reached * share, dose) for share, dose in points], extrapolates=False)
+            return True
         needed = [(reached, Const(level)) for level in law.levels]
         for _, level in needed:
             require_chance(scope, law, level, reached)
-        if needed and (bridged := require_strata(scope, law, needed)):
+        if bridged := require_strata(scope, law, needed):
             scope.note(Bridged(bridged))
         return True
 
@@ -183,7 +190,7 @@ class Equations:
         if others or is_early or piece.summary.kind in ("hazard", "quantile"):
             message = "with a continuous treatment, aipw fits the mean under one dose only"
             raise Unsuited(message, hint="use `using ipw`")
-        for share, dose in law_points(self.numerators[name], {}, 11):
+        for share, dose in law_points(self.numerators[name], {}, DOSES):
             course = Course(self.scope, _set(piece.route, {name: dose}))
             weight = self.eligible * share * self._chance({name: dose}, but=name)
             yield Row({name: dose}, weight, partial(observed.predicted, course), observed.bottom)

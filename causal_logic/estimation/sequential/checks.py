@@ -2,93 +2,118 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 
 from causal_logic.errors import DataError
-from causal_logic.estimation.equations.nodes import add
-from causal_logic.estimation.equations.reductions import Tally
 from causal_logic.estimation.models.notes import Bridged, Extrapolation
 from causal_logic.estimation.models.scope import Scope
-from causal_logic.estimation.sequential.course import Course, Unsuited, Visit
+from causal_logic.estimation.sequential.course import Course, Unsuited
+from causal_logic.estimation.sequential.doses import note_skew, require_doses
 from causal_logic.estimation.sequential.following import following
 from causal_logic.estimation.sequential.positivity import Unsupported, require_chance, require_strata
 from causal_logic.estimation.sequential.weights import Weights, regime_weights
-from causal_logic.formula.expressions import Const, Op, Var
+from causal_logic.formula.expressions import Expr, variables
+from causal_logic.formula.names import spell, split_time
 from causal_logic.formula.tree import ONE as ALWAYS
-from causal_logic.question.text import describe
+from causal_logic.question.text import describe, describe_names
 
-OUTSIDE_SHARE = 0.05
+NO_WEIGHTS = "so weighting has no answer; `using gformula` would extrapolate"
+POOL = "; where few units are left, a `model` line with the time index lets the times share one fit"
 
 
-def checked(weights: Weights, *, extrapolates: bool = False) -> Weights:
-    """The weights, once positivity is checked at each step.
-
-    If nobody follows the regime through some step, that is an error, unless the method `extrapolates`.
-    """
-    scope = weights.course.scope
-    for step, visit in enumerate(weights.course.visits):
-        key = ("positivity", visit.rule, weights.reached(step), weights.before[step + 1])
-        if not scope.once(key, partial(_check_step, weights, step, extrapolates)):
-            break
-    scope.note(weights)
+def checked(weights: Weights) -> Weights:
+    """The weights, once positivity is checked at each step."""
+    _check(weights, extrapolates=False)
+    weights.course.scope.note(weights)
     return weights
-
-
-def _check_step(weights: Weights, step: int, extrapolates: bool) -> bool:
-    """Whether anybody follows the regime through the step."""
-    course, scope = weights.course, weights.course.scope
-    visit, reached = course.visits[step], weights.reached(step)
-    law, found = course.law(visit), following(weights, step)
-    stranded = found.reached and not found.weights.units
-    if stranded and extrapolates and step and not scope.choices.saturated:
-        scope.note(Extrapolation(f"nobody follows the regime through {visit.treatment}"))
-        return False
-    if law.levels:
-        assigned = [(reached * scope.data(chance), value) for chance, value in visit.branches]
-        for rows, value in assigned:
-            require_chance(scope, law, value, rows, least=found.least_chance)
-        if bridged := require_strata(scope, law, assigned):
-            scope.note(Bridged(bridged))
-    if stranded:
-        advice = "so weighting has no answer; `using gformula` would extrapolate"
-        raise Unsupported(f"nobody follows the regime through {visit.treatment}", advice)
-    return True
 
 
 def weights_for_checks(course: Course) -> Weights | None:
     """A regression method needs no weights, but they say whom the regime reaches, and whether positivity holds.
 
     A numeric treatment is a dose, between whose values the outcome model may run: there a gap only marks the estimate.
+    So does a regime that nobody follows to the end, if some begin it.
     """
     scope = course.scope
-    doses = [visit for visit in course.visits if scope.table.coding(visit.treatment).kind == "numeric"]
-    if continuous := [visit for visit in doses if not scope.levels(visit.treatment)]:
-        for visit in continuous:
-            _note_range(scope, visit)
-        return None
+    continuous = [visit for visit in course.visits if not scope.levels(visit.treatment)]
     try:
-        return checked(regime_weights(course), extrapolates=True)
+        weights = regime_weights(course, free=continuous)
     except Unsuited:
         return None
-    except Unsupported as error:
-        if not doses or scope.choices.saturated:
-            raise
-        scope.note(Extrapolation(error.fact))
-        return None
+    _check(weights, extrapolates=not scope.choices.saturated)
+    if not continuous:
+        scope.note(weights)
+    return weights
 
 
-def _note_range(scope: Scope, visit: Visit) -> None:
-    """Mark an estimate for which a rule gives more than a few units a dose outside the range of the data."""
-    seen = scope.once(
-        ("range", visit.open, visit.treatment), partial(Tally, (scope.data(Var(visit.treatment)), visit.open))
-    )
-    low, high = scope.run[seen].values[[0, -1]].tolist()
-    outside = add(
-        scope.data(chance) * scope.data(Op("or", (Op("<", (value, Const(low))), Op(">", (value, Const(high))))))
-        for chance, value in visit.branches
-    )
-    if scope.run[scope.mean(outside, visit.open)] > OUTSIDE_SHARE:
-        scope.note(Extrapolation(f"{visit.treatment} is set outside its range of {low:g} to {high:g}"))
+def _check(weights: Weights, *, extrapolates: bool) -> None:
+    course, scope = weights.course, weights.course.scope
+    for step, visit in enumerate(course.visits):
+        key = ("positivity", visit.rule, weights.reached(step), weights.before[step + 1], extrapolates)
+        try:
+            scope.once(key, partial(_check_step, weights, step, extrapolates))
+        except Unsupported as error:
+            later = (_stranded(weights, each) for each in range(step, len(course.visits)) if step)
+            is_dose = scope.table.coding(visit.treatment).kind == "numeric"
+            if extrapolates and (fact := error.fact if is_dose else next(filter(None, later), "")):
+                scope.note(Extrapolation(fact))
+                return
+            is_alone = step and split_time(visit.treatment)[1] and visit.treatment not in scope.lines
+            raise Unsupported(error.fact, error.advice + POOL * bool(is_alone and error.advice != NO_WEIGHTS)) from None
+    if fact := _stranded_at_the_end(weights):
+        if not extrapolates:
+            raise Unsupported(fact, NO_WEIGHTS)
+        scope.note(Extrapolation(fact))
+
+
+def _check_step(weights: Weights, step: int, extrapolates: bool) -> bool:
+    course, scope = weights.course, weights.course.scope
+    visit, reached = course.visits[step], weights.reached(step)
+    if not visit.is_moot:
+        law, assigned = course.law(visit), [(reached * scope.data(chance), value) for chance, value in visit.branches]
+        if not law.levels:
+            require_doses(scope, law, assigned, extrapolates=extrapolates)
+            if not extrapolates:
+                note_skew(scope, law)
+        else:
+            for rows, value in assigned:
+                require_chance(scope, law, value, rows, least=following(weights, step).least_chance)
+            if bridged := require_strata(scope, law, assigned):
+                scope.note(Bridged(bridged))
+    if fact := _stranded(weights, step):
+        raise Unsupported(fact, NO_WEIGHTS)
+    return True
+
+
+def _stranded(weights: Weights, step: int) -> str:
+    """Said if nobody follows the regime through a step. Its last followers may have had an event before it."""
+    scope, visit = weights.course.scope, weights.course.visits[step]
+    if following(weights, step).weights.units or not scope.count(visit.open * scope.base):
+        return ""
+    return f"nobody follows the regime through {visit.treatment}"
+
+
+def _stranded_at_the_end(weights: Weights) -> str:
+    """Said if the rows of all who follow the regime stop before the outcome's time."""
+    course, scope = weights.course, weights.course.scope
+    for name in variables(course.route.outcome) if course.stay.per_row else ():
+        if not scope.count(weights.before[-1] * scope.base * scope.at_risk(name)):
+            return f"nobody follows the regime as far as {name}"
+    return ""
+
+
+def note_main_effects(scope: Scope, outcome: Expr, treatment: str, others: Sequence[str]) -> None:
+    """Standardisation with no line for the outcome cannot see how an effect varies, which these `others` ask."""
+    names, choices = variables(outcome), scope.choices
+    others = [name for name in dict.fromkeys(others) if name not in (treatment, *names)]
+    is_shaped = any(name in scope.lines or split_time(name)[0] in choices.learners for name in names)
+    if others and names and not (is_shaped or choices.saturated):
+        scope.note(
+            f"the model of {names[0]} has main effects only, so it takes the effect of {treatment} to be the same "
+            f"whatever {describe_names(others)}; if it may not be, write a line with a product such as "
+            f"{spell(treatment)} * {spell(others[0])}"
+        )
 
 
 def require_subgroup(course: Course) -> None:

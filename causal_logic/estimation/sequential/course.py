@@ -17,13 +17,14 @@ from causal_logic.estimation.models.laws import Law
 from causal_logic.estimation.models.scope import Scope
 from causal_logic.estimation.models.terms import term_variables
 from causal_logic.formula.expressions import Const, Draw, Expr, Natural, Op, Var, substitute, variables
-from causal_logic.formula.names import split_time, timed
+from causal_logic.formula.names import spell_level, split_time, timed
 from causal_logic.formula.printing import is_truth
 from causal_logic.formula.tree import Density, product
 from causal_logic.graph.reach import relevant
 from causal_logic.identification.routes import Sequence
 from causal_logic.question.regimes import Rule
 from causal_logic.question.study import Study
+from causal_logic.question.text import describe
 
 
 class Unsuited(SourceError):
@@ -49,6 +50,7 @@ class Visit:
     stay: Quantity  # the weight for rows that ended independently since the last step
     present: Quantity  # the weight of the units not lost before this step
     ended: Quantity  # 1 where the outcome is already settled, as by an event
+    is_moot: bool  # the rule only goes on with an absorbing treatment that the regime has started: that needs no model
 
     @property
     def treatment(self) -> str:
@@ -93,6 +95,7 @@ class Course:
         self.visits: list[Visit] = []
         self._time: int | None = None
         waiting, history, present = list(route.conditions), tuple[str, ...](), ONE
+        started = {step.rule.treatment for step in route.steps if step.rule.value == Const(1)}
         for step in route.steps:
             history, treatment = history + step.covariates, step.rule.treatment
             settled = [each for each in waiting if {*history, treatment}.issuperset(variables(each))]
@@ -101,7 +104,11 @@ class Course:
             loses = step.rule.value == Const(0) and treatment in scope.once("losses", partial(losses, self.study))
             present *= stay
             condition = product(map(truth, settled))
-            self.visits.append(Visit(step.rule, step.covariates, history, condition, loses, stay, present, ended))
+            is_moot = treatment in started and scope.previous(treatment) in started and not settled
+            self.visits.append(
+                Visit(step.rule, step.covariates, history, condition, loses, stay, present, ended, is_moot)
+            )
+            _require_kind(scope, step.rule)
             if loses:
                 present *= ended + complement(ended) * scope.data(Op("=", (Var(treatment), Const(0))))
             history += (treatment,)
@@ -210,6 +217,15 @@ def depends_on(study: Study, names: Iterable[str], history: tuple[str, ...]) -> 
     asked, given = bits.mask(names), bits.mask([*history, *study.selected])
     kept = set(bits.names_of(asked & given | (asked & ~given and relevant(bits, asked & ~given, given))))
     return [name for name in history if name in kept]
+
+
+def _require_kind(scope: Scope, rule: Rule) -> None:
+    coding, value = scope.table.coding(rule.treatment), rule.value
+    if coding.is_text and (is_truth(value) or (isinstance(value, Const) and not isinstance(value.value, str))):
+        raise DataError(
+            f"{rule.treatment} is set to the number {describe(value)}, but its levels are texts, such as "
+            f"{spell_level(coding.levels[-1])}: assign one of those, or declare it `binary` if they are yes and no"
+        )
 
 
 def _undefined(needs: list[tuple[tuple[str, ...], Quantity]], part: Run) -> str:

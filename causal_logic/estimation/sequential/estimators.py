@@ -9,7 +9,7 @@ from causal_logic.estimation.equations.reductions import Tally
 from causal_logic.estimation.equations.roots import quantile
 from causal_logic.estimation.models.scope import Scope
 from causal_logic.estimation.models.working import under
-from causal_logic.estimation.sequential.checks import checked, require_subgroup, weights_for_checks
+from causal_logic.estimation.sequential.checks import checked, note_main_effects, require_subgroup, weights_for_checks
 from causal_logic.estimation.sequential.course import Course, truth
 from causal_logic.estimation.sequential.regressions import Fitted, augmented, iterate
 from causal_logic.estimation.sequential.simulator import Simulator
@@ -49,6 +49,10 @@ def estimator_of(course: Course, method: str) -> Estimator:
     require_subgroup(course)
     weighs = method in ("ipw", "aipw", "tmle") or not course.visits
     weights = checked(regime_weights(course)) if weighs else weights_for_checks(course)
+    treatments = [visit.treatment for visit in course.visits if not visit.loses]
+    if treatments and not weighs and not course.study.timeline:
+        others = [*treatments, *variables(*course.route.conditions)]
+        note_main_effects(course.scope, course.route.outcome, treatments[0], others)
     if method == "montecarlo" and course.visits:
         return Simulator(course)
     if weights and (method == "ipw" or not course.visits):
@@ -99,8 +103,7 @@ class Regressing:
         return self._average(self._fits(Op("^", (outcome, Const(2))), first)) - mean * mean
 
     def _fits(self, outcome: Expr, first_moment: list[Fitted] | None = None) -> list[Fitted]:
-        targeted = self.method == "tmle"
-        return iterate(self.course, outcome, self.weights, targeted=targeted, first_moment=first_moment or ())
+        return iterate(self.course, outcome, self.weights, method=self.method, first_moment=first_moment or ())
 
     def pseudo_outcome(self, fits: list[Fitted]) -> Quantity:
         """For each unit, a number whose mean given the first step's covariates is that of the outcome."""

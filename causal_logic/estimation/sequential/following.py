@@ -54,8 +54,9 @@ def following(weights: Weights, step: int) -> Following:
     reached, after = weights.reached(step), weights.following(step)
 
     def measure() -> Following:
-        law = course.law(visit)
-        chances = [(reached * scope.data(chance), law.chance(value)) for chance, value in visit.branches if law.levels]
+        chances = [(reached, ONE)] if visit.is_moot else []
+        if not chances and (law := course.law(visit)).levels:
+            chances = [(reached * scope.data(chance), law.chance(value)) for chance, value in visit.branches]
         needs = [reached, after, MASS, *(node for pair in chances for node in pair)]
         found = reduce(Following.joined, scope.run.map(partial(_following, reached, chances, after), needs))
         scope.once(("spread", after), lambda: found.weights)

@@ -21,9 +21,9 @@ from causal_logic.formula.arrays import Array, Mask, level_at
 from causal_logic.formula.expressions import Expr, Level, Var, variables
 from causal_logic.formula.names import spell_level
 
-FEW_STRATA = 64  # with more, strata are tiny, as with a continuous variable
 TELLING = 10  # a tiny stratum counts as empty where the model expects this many units with the value, and has none
-MOST_STRATA = 2**16
+MOST_STRATA = 2**16  # past this, only the first variables make the strata
+MOST_NAMED = 6  # variables of a stratum
 NEGLIGIBLE = 1e-3  # in the rows on which a fit is separated, a smaller chance is on its way to 0
 
 
@@ -67,6 +67,10 @@ def require_chance(scope: Scope, law: Law, value: Expr, reached: Quantity, least
         if isinstance(model, Flexible):
             fact = f"the learner gives {treatment}={spell_level(level or 0)} no chance at {part.table.row_name(row)}"
             return Unsupported(fact, "but the question needs that; use a learner whose chances are smoother")
+        if len(names) > MOST_NAMED:
+            fact = f"{model.name} is separated, and gives {treatment}={spell_level(level or 0)} no chance"
+            advice = "but the question needs that; use fewer terms, or over time `with lags=1`"
+            return Unsupported(f"{fact} at {part.table.row_name(row)}", advice)
         return Unsupported(_nobody(treatment, level, part.table.stratum(names, row)))
 
     scope.require(Guard(Rows(impossible, chance, reached, model.fit), explain, needed, [model.fit]))
@@ -114,18 +118,18 @@ class _Strata(NamedTuple):
 def _strata(scope: Scope, law: Law) -> _Strata | None:
     names = law.model.variables
     discrete = {name: levels for name in names if (levels := scope.levels(name))}
-    size = math.prod(map(len, discrete.values()))
-    if not discrete or size > MOST_STRATA or scope.choices.bridge:
+    while (size := math.prod(map(len, discrete.values()))) > MOST_STRATA:
+        discrete.popitem()
+    if not discrete or scope.choices.bridge:
         return None
     codes, known = Rows(partial(_codes, discrete)), law.model.sample.weight
     if law.previous:  # those who have it already are not fitted, but they do have it
         known = scope.known(law.variable, *names) * scope.at_risk(law.variable)
     holders = [known * scope.equals(Var(law.variable), level) for level in law.levels]
     having = scope.run.total(partial(_by_stratum, codes, size, holders), [codes, *holders])
-    occupied = having.any(axis=0)
-    lacking = (having == 0) & occupied
+    lacking = (having == 0) & having.any(axis=0)
     is_exact = len(law.model.fit.samples) == 1 and all(scope.table.coding(name).levels for name in names)
-    if not lacking.any() or (is_exact and np.count_nonzero(occupied) <= FEW_STRATA):
+    if not lacking.any() or is_exact:
         return _Strata(discrete, codes, lacking, lacking)
     chances = [operation(">", known, ZERO) * chance for chance in law.chances()]
     expected = scope.run.total(partial(_by_stratum, codes, size, chances), [codes, *chances])

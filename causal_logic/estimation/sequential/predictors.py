@@ -78,7 +78,7 @@ def _risk(course: Course, name: str) -> Predictor:
         causes = study.graph.ancestors([name, *scope.rivals(name)]).difference(course.history)
         causes -= study.graph.ancestors(course.visits[-1].treatment) - {name}
         pending = [x for x in study.graph.order if x in causes and (x in study.events or split_time(x)[0] == series)]
-    models = [scope.model(other, course.history) for other in pending]
+    models = [scope.model(x, course.needed([x], (*course.history, *pending[:at]))) for at, x in enumerate(pending)]
 
     def predict(setting: Setting) -> Quantity:
         risk, free = ZERO, ONE

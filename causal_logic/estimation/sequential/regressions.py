@@ -16,6 +16,7 @@ from causal_logic.estimation.equations.roots import root
 from causal_logic.estimation.models.working import AnyModel, Saturated, Setting, under
 from causal_logic.estimation.sequential.course import Course, Visit
 from causal_logic.estimation.sequential.predictors import by_history, of_outcome
+from causal_logic.estimation.sequential.separation import require_limit
 from causal_logic.estimation.sequential.weights import Weights
 from causal_logic.formula.expressions import Const, Expr, Op, Var, variables
 from causal_logic.formula.tree import ONE as ALWAYS
@@ -70,12 +71,12 @@ def iterate(
     outcome: Expr,
     weights: Weights | None = None,
     *,
-    targeted: bool = False,
+    method: str = "aipw",
     first_moment: Sequence[Fitted] = (),
 ) -> list[Fitted]:
     """The regressions of `outcome` times the conditions, first stage first.
 
-    `targeted` tilts each one until its weighted residuals sum to 0. With `first_moment`, the regressions of Y, the
+    `tmle` tilts each one until its weighted residuals sum to 0. With `first_moment`, the regressions of Y, the
     outcome is Y squared, and each stage models only the variance about the mean that was fitted there.
     """
     course.require_current_naturals()
@@ -95,8 +96,8 @@ def iterate(
             predictor = of_outcome(course, final)
         settings = [{}, *(setting for _, setting in stage.branches)]
         predictions = [predictor.predict(setting) + offset for setting, offset in zip(settings, offsets, strict=True)]
-        _require_support(course, stage, predictor.models, weights)
-        if targeted and weights:
+        _require_support(course, stage, predictor.models, weights, method)
+        if method == "tmle" and weights:
             weight = weights.used[stage.stop] * complement(visit.ended) * scope.base
             predictions = _tilted(predictions, later, weight, logistic=link == "logit")
         pairs = zip(stage.branches, predictions[1:], strict=True)
@@ -119,14 +120,19 @@ def _inputs(course: Course, stage: Stage, models: Sequence[AnyModel]) -> set[str
     return names
 
 
-def _require_support(course: Course, stage: Stage, models: Sequence[AnyModel], weights: Weights | None) -> None:
+def _require_support(
+    course: Course, stage: Stage, models: Sequence[AnyModel], weights: Weights | None, method: str
+) -> None:
+    """Predictions for those who have left the regime only feed earlier regressions, which weights can correct."""
     scope, visit = course.scope, course.visits[stage.start]
     for model in models:
         reached = visit.open * scope.data(visit.condition) * scope.base
         if weights and (isinstance(model, Saturated) or stage.start):
             reached = weights.reached(stage.start)
+        needed = visit.open * scope.base if method == "gformula" else reached
         for chance, setting in stage.branches:
             scope.defer(model, setting, reached * scope.data(chance))
+            require_limit(scope, model, setting, needed * scope.data(chance))
 
 
 def _tilted(predictions: list[Quantity], response: Quantity, weight: Quantity, *, logistic: bool) -> list[Quantity]:

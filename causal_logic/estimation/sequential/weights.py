@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -40,12 +40,18 @@ class Weights:
         return [truncated(self.course.scope, weight) for weight in self.before]
 
 
-def regime_weights(course: Course) -> Weights:
-    """The weights that turn the observed units into those of the regime's world who meet the conditions."""
+def regime_weights(course: Course, free: Container[Visit] = ()) -> Weights:
+    """The weights that turn the observed units into those of the regime's world who meet the conditions.
+
+    Everyone passes the steps of `free`, whatever their treatment.
+    """
     course.require_current_naturals()
     scope, weight, before = course.scope, ONE, []
     for visit in course.visits:
         before.append(weight := weight * visit.stay)
+        if visit.is_moot or visit in free:
+            weight *= scope.data(visit.condition)
+            continue
         law = course.law(visit)
         treated = weight * complement(visit.ended) * _assigned_chance(scope, visit, law)
         is_known = visit.rule.is_fixed and law.levels  # then whoever counts had that level

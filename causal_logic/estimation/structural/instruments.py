@@ -46,7 +46,9 @@ class Projection:
         self.among, self.terms = subgroup(scope, route.conditions), _covariate_terms(scope, route)
         columns = features(scope, route.instrument)
         self.instruments = [self._freed(route.instrument, label, column) for label, column in columns.items()]
-        self.treatment, self.outcome = (self._freed(name, name, Var(name)) for name in (route.treatment, route.outcome))
+        self.dose = _dose(route)[0]
+        self.treatment = self._freed(route.treatment, route.treatment, self.dose)
+        self.outcome = self._freed(route.outcome, route.outcome, Var(route.outcome))
         if not columns or any(map(self._vanishes, self.instruments, columns.values())):
             within = f" given {', '.join(route.covariates)}" if route.covariates else ""
             raise DataError(f"positivity fails: the instrument {route.instrument} does not vary{within}")
@@ -62,7 +64,7 @@ class Projection:
 
     def slope(self) -> Quantity:
         """The effect of one unit of treatment."""
-        if self._vanishes(self.moved, Var(self.route.treatment)):
+        if self._vanishes(self.moved, self.dose):
             raise _unmoved(self.route)
         weight = self.moved * self.among
         return self.scope.total(weight * self.outcome) / self.scope.total(weight * self.treatment)
@@ -99,9 +101,16 @@ def instrumented_mean(scope: Scope, route: Instrumented, level: Expr) -> Quantit
     return outcome + instrumented(scope, route) * (scope.data(level) - treatment)
 
 
+def _dose(route: Instrumented) -> tuple[Expr, Expr]:
+    """The treatment as a number, and the distance between the two levels of the contrast."""
+    if isinstance(route.treated, Const) and isinstance(route.treated.value, str):
+        return Op("=", (Var(route.treatment), route.treated)), Const(int(route.treated != route.untreated))
+    return Var(route.treatment), Op("-", (route.treated, route.untreated))
+
+
 def _effect(scope: Scope, route: Instrumented) -> Quantity:
     require_complete(scope, *route.variables)
-    kind, span = route.assumption.kind, scope.data(Op("-", (route.treated, route.untreated)))
+    kind, span = route.assumption.kind, scope.data(_dose(route)[1])
     stages = partial(Stages, route, float(scope.run[span]))
     if route.arms and (route.covariates or {*map(Const, scope.levels(route.instrument))} != {*route.arms}):
         first, reduced = _between_arms(scope, route, route.arms)
@@ -118,15 +127,21 @@ def _effect(scope: Scope, route: Instrumented) -> Quantity:
 
 
 def check_levels(scope: Scope, route: Instrumented) -> None:
-    """`monotone` and `unmodified` speak of a treatment that has just the two levels of the contrast."""
-    if (kind := route.assumption.kind) == "constant":
+    """`monotone` and `unmodified` speak of a treatment that has just the two levels of the contrast.
+
+    So does `constant` of one whose levels are texts, which have no distances.
+    """
+    name, levels, kind = route.treatment, (route.treated, route.untreated), route.assumption.kind
+    is_text = scope.table.coding(name).is_text
+    if is_text and _dose(route)[0] == Var(name):
+        raise DataError(f"{name} holds text, so an instrument gives only the difference between two of its levels")
+    if kind == "constant" and not is_text:
         return
-    name, levels = route.treatment, (route.treated, route.untreated)
 
     def explain(part: Run, row: int) -> DataError:
         return DataError(
             f"`{kind}` needs {name} to be {' or '.join(map(describe, levels))}, but {part.table.row_name(row)} has "
-            f"{part.table.stratum([name], row)}; derive a treatment with two levels, or assume a constant effect"
+            f"{part.table.stratum([name], row)}; derive a treatment with two levels, or a dose with a constant effect"
         )
 
     other = Op("and", tuple(Op("!=", (Var(name), level)) for level in levels))

@@ -21,7 +21,7 @@ from causal_logic.estimation.equations.nodes import ONE, Quantity, add, constant
 from causal_logic.estimation.models.notes import Weighted
 from causal_logic.estimation.models.scope import Scope
 from causal_logic.estimation.models.working import AnyModel, Parametric, Setting
-from causal_logic.estimation.sequential.checks import checked, weights_for_checks
+from causal_logic.estimation.sequential.checks import checked, note_main_effects, weights_for_checks
 from causal_logic.estimation.sequential.course import Course, Unsuited
 from causal_logic.estimation.sequential.estimators import summarised
 from causal_logic.estimation.sequential.positivity import require_chance, require_strata
@@ -58,6 +58,8 @@ class Mediation:
             weights_for_checks(self._course(level))
         if route.for_outcome != route.for_mediators:
             self._require_overlap()
+        if method == "gformula":
+            note_main_effects(scope, route.outcome, route.treatment, route.mediators if self.seen else ())
 
     def mean(self, outcome: Expr) -> Quantity:
         scope, values = self.scope, self.scope.data(outcome)

@@ -104,3 +104,100 @@ def test_independent_ends_give_the_kaplan_meier_risk(method):
         risk = 1 - np.prod([1 - np.mean(death[among & (last >= k)] == k) for k in range(3)])
         result = model.query(f"estimate P({subject}) using {method} with ends=independent", data=data)
         assert result.estimate == pytest.approx(risk, abs=0.02 if "A" in subject else 1e-9)
+
+
+@pytest.mark.parametrize("count", [7, 20])
+def test_an_empty_stratum_is_an_error_however_many_strata_there_are(count):
+    random = np.random.default_rng(2)
+    data = {f"L{j}": random.integers(2, size=SIZE) for j in range(count)}
+    model = cl.parse(f"{{{', '.join(data)}}} -> {{A, Y}}; A -> Y")
+    A = random.integers(2, size=SIZE)
+    data |= {"A": A, "Y": 2 * A + random.normal(size=SIZE)}
+    with pytest.raises(DataError, match=r"no unit has A=1 where L0=.*strata=bridged"):
+        model.query("estimate E[Y(A=1)]", data=data)
+    assert model.query("estimate E[Y(A=1)] with strata=bridged", data=data).estimate == pytest.approx(2, abs=0.2)
+
+
+def test_a_dose_that_no_unit_with_like_covariates_had():
+    data = table(lambda U, V, X: U < 0)
+    model, data = cl.parse("U -> {A, Y}; A -> Y"), data | {"A": 10 * data["U"] + data["X"]}
+    assert model.query("estimate E[Y(A=0)]", data=data).diagnostics.extrapolation
+    assert not model.query("estimate E[Y(A=0) | U=0]", data=data).diagnostics.extrapolation
+    with pytest.raises(DataError, match=r"positivity fails: .* doses of A"):
+        model.query("msm E[Y(A=a)] ~ a", data=data)
+
+
+def test_weights_for_a_skewed_dose_come_with_a_warning():
+    model, data = cl.parse("U -> {X, Y}; X -> Y"), table(lambda U, V, X: U < 0)
+    assert not model.query("msm E[Y(X=x)] ~ x", data=data).warnings
+    assert "skewed" in model.query("msm E[Y(X=x)] ~ x", data=data | {"X": np.exp(data["X"] / 2)}).warnings[0]
+
+
+def test_losses_are_checked_beside_a_continuous_dose():
+    data = table(lambda U, V, X: U < 0)
+    model = cl.parse("{U, V} -> {X, C, Y}; X -> Y; missing Y when C")
+    with pytest.raises(DataError, match="no unit has C=0 where U=1, V=1"):
+        model.query("estimate E[Y(X=0)]", data=data | {"C": data["U"] * data["V"]})
+
+
+def visits(histories, copies=5):
+    """A long table from strings with one letter a visit: treated or not, and in capitals with the event."""
+    cells = [(history, k, letter) for history in histories.split() * copies for k, letter in enumerate(history)]
+    times = np.array([k for _, k, _ in cells])
+    columns = {"A": [int(x in "tT") for *_, x in cells], "D": [int(x.isupper()) for *_, x in cells]}
+    return columns | {"id": np.cumsum(times == 0), "k": times}
+
+
+FOLLOWED = 'time k in 0..2; A[k-1] -> A[k] -> D[k]; event D[k]; data "unused.csv" id id time k;'
+
+
+@pytest.mark.parametrize(
+    ("histories", "options"),
+    [
+        ("T tT tuu tuU U uU utt utT uuu uuU uT utu uut", ""),  # those who stay treated all have the event early
+        ("T tT tt tuu tuU U uU utt utT uuu uuU uT utu uut", "with ends=independent"),  # or their rows stop
+    ],
+)
+def test_followers_who_all_leave_early_do_not_give_a_risk_of_one(histories, options):
+    model, data = cl.parse(FOLLOWED), visits(histories)
+    with pytest.raises(DataError, match=r"nobody follows the regime through A\[2\]"):
+        model.query(f"estimate P(D[2](A[..]=1) = 1) using ipw {options}", data=data)
+    result = model.query(f"estimate P(D[2](A[..]=1) = 1) using gformula {options}", data=data)
+    assert result.diagnostics.extrapolation
+
+
+def test_an_arm_whose_rows_all_stop_before_the_outcome():
+    model, data = cl.parse(FOLLOWED + "A[0] -> D[k]"), visits("T tT tt U uU uuu uuU")
+    with pytest.raises(DataError, match=r"nobody follows the regime as far as D\[2\]"):
+        model.query("estimate P(D[2](A[0]=1) = 1) using ipw with ends=independent", data=data)
+
+
+@pytest.mark.parametrize("method", ["ipw", "aipw"])
+def test_going_on_with_an_absorbing_treatment_needs_no_model(method):
+    data = visits("T tT ttT ttt U uT utt utT")  # nobody is left to start at the last visit
+    result = cl.parse(FOLLOWED + "absorbing A[k]").query(f"estimate P(D[2](A[..]=1) = 1) using {method}", data=data)
+    assert result.estimate == pytest.approx(0.75)
+
+
+@pytest.mark.parametrize("method", ["gformula", "aipw", "tmle"])
+def test_a_separated_hazard_gives_a_number_only_where_its_limit_is_defined(method):
+    random = np.random.default_rng(3)
+    X, L, A, D = random.normal(size=SIZE), *random.integers(2, size=(3, SIZE))
+    model = cl.parse("time k in 0..0; X -> A[k] -> D[k]; {X, L[k]} -> D[k]; event D[k]; model A[0] ~ X")
+    query = f"estimate P(D[0](A[0]=1) = 1) adjusting {{X, L[0]}} using {method}"
+    result = model.query(query, data={"X": X, "L0": L, "A0": A, "D0": D * L})
+    assert result.estimate == pytest.approx(0.25, abs=0.05) and "separated on L[0]" in result.warnings[0]
+    A = A * (1 - L)  # L always brings the event, A never does, and nobody has both
+    with pytest.raises(DataError, match=r"separation in the model of D\[0\]: some values of L\[0\], A\[0\]"):
+        model.query(query, data={"X": X, "L0": L, "A0": A, "D0": np.maximum(L, D * (1 - A))})
+
+
+def test_a_number_for_a_treatment_of_texts_names_the_treatment():
+    data = table(lambda U, V, X: U < 0)
+    model, data = (
+        cl.parse("X -> {A, Y}; A -> Y; regime g: A = X > 0"),
+        data | {"A": np.where(data["A"], "pill", "none")},
+    )
+    for regime in ("A=1", "g"):
+        with pytest.raises(DataError, match=r'A is set to the number .* texts, such as "pill"'):
+            model.query(f"estimate E[Y({regime})]", data=data)

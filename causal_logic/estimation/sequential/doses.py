@@ -1,0 +1,69 @@
+"""Positivity for a continuous treatment: a needed dose must lie among those of units with like covariates."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from causal_logic.estimation.equations.nodes import ZERO, Quantity, add, constant, operation
+from causal_logic.estimation.equations.reductions import Total, mean
+from causal_logic.estimation.equations.run import Run
+from causal_logic.estimation.models.laws import Law
+from causal_logic.estimation.models.notes import Extrapolation
+from causal_logic.estimation.models.scope import Scope
+from causal_logic.estimation.sequential.positivity import Unsupported
+from causal_logic.formula.expressions import Expr, Var
+from causal_logic.formula.names import split_time
+
+FEW_OUTSIDE, MANY_OUTSIDE = 0.05, 0.25  # shares of the doses that are asked for
+SKEWED = 0.5
+
+
+def require_doses(scope: Scope, law: Law, assigned: Sequence[tuple[Quantity, Expr]], *, extrapolates: bool) -> None:
+    """Mark an estimate that needs more than a few doses beyond the data. If it needs many, weighting has no answer.
+
+    `assigned` pairs each dose with the rows that get it. A dose that is itself drawn from a fitted normal law may
+    pass the ends of the treatment's range, as that of a skewed treatment always does.
+    """
+    name, doses = law.variable, [(rows, scope.data(value)) for rows, value in assigned]
+    centres = [law.mean()] if any(dose.fitted for _, dose in doses) else [ZERO, law.mean()]
+    for centre in centres:
+        offset = scope.data(Var(name)) - centre
+        low, high = scope.once(("range", law, centre), partial(_range, scope.run, offset, law.model.sample.weight))
+        beyond = add(rows * _outside(dose - centre, low, high) for rows, dose in doses)
+        share = scope.run[Total(beyond) / Total(add(rows for rows, _ in doses))]
+        if share > FEW_OUTSIDE:
+            where = f"its range of {low:g} to {high:g}" if centre is ZERO else "what units with like covariates had"
+            fact = f"{share:.0%} of the doses of {name} that are needed lie outside {where}"
+            if share > MANY_OUTSIDE and not extrapolates:
+                raise Unsupported(fact, "so weighting has no answer; `estimate ... using gformula` would extrapolate")
+            scope.note(Extrapolation(fact))
+            break
+
+
+def note_skew(scope: Scope, law: Law) -> None:
+    """Weights divide by a normal density, which is far too small in a long tail."""
+    residual, among = scope.data(Var(law.variable)) - law.mean(), law.model.sample.weight
+    squares = residual * residual
+    skewness = scope.run[mean(squares * residual, among)] / scope.run[mean(squares, among)] ** 1.5
+    if abs(skewness) > max(SKEWED, 4 * np.sqrt(6 / scope.count(among))):  # that is four standard errors
+        scope.note(
+            f"the weights take {split_time(law.variable)[0]} to be normal about its mean, but it is skewed, so "
+            "they may be far off: put the dose on another scale, such as the log, or use `estimate ... using gformula`"
+        )
+
+
+def _outside(value: Quantity, low: float, high: float) -> Quantity:
+    return operation("<", value, constant(low)) + operation(">", value, constant(high))
+
+
+def _range(run: Run, quantity: Quantity, among: Quantity) -> tuple[float, float]:
+    lows, highs = zip(*run.map(partial(_ends, quantity, among), [quantity, among]), strict=True)
+    return float(min(lows)), float(max(highs))
+
+
+def _ends(quantity: Quantity, among: Quantity, part: Run) -> tuple[float, float]:
+    values, used = part.rows(quantity), part.rows(among) > 0
+    return values.min(where=used, initial=np.inf), values.max(where=used, initial=-np.inf)

@@ -1,0 +1,60 @@
+"""Overlap and balance describe the weights that the estimate uses, and doubts become warnings."""
+
+import numpy as np
+import pytest
+
+import causal_logic as cl
+
+SIZE = 4000
+
+
+@pytest.fixture(scope="module")
+def data():
+    random = np.random.default_rng(0)
+    X, noise, other = random.normal(size=(3, SIZE))
+    A, B, C = (1 * (slope * X + random.logistic(size=SIZE) > cut) for slope, cut in [(1, 0), (0, 0), (0.8, 1.5)])
+    return {
+        "X": X,
+        "A": A,
+        "B": B,
+        "C": C,
+        "dose": 0.4 * X + noise,
+        "Y": X + A * B + other,
+        "site": np.arange(SIZE) % 5,
+    }
+
+
+def test_a_dose_is_split_at_its_mean(data):
+    X, dose = data["X"], data["dose"]
+    diagnostics = cl.parse("X -> {dose, Y}; dose -> Y").query("msm E[Y(dose=d)] ~ d", data=data).diagnostics
+    (overlap,), (balance,), high = diagnostics.overlap, diagnostics.balance, dose > dose.mean()
+    assert overlap.level == f"above {dose.mean():.4g}" and sum(overlap.having.counts) == high.sum()
+    residual = dose - np.polyval(np.polyfit(X, dose, 1), X)
+    weights = np.exp(residual**2 / residual.var(ddof=2) / 2 - (dose - dose.mean()) ** 2 / dose.var() / 2)
+    spread = np.sqrt((X[high].var() + X[~high].var()) / 2)
+    after = np.average(X, weights=weights * high) - np.average(X, weights=weights * ~high)
+    assert (balance.before, balance.after) == pytest.approx(
+        ((X[high].mean() - X[~high].mean()) / spread, after / spread)
+    )
+    assert balance.before > 0.5 and abs(balance.after) < 0.05
+
+
+def test_those_who_stay_are_compared_with_all_at_risk(data):
+    X, stays = data["X"], data["C"] == 0
+    (balance,) = cl.parse("X -> {C, Y}; missing Y when C").query("estimate E[Y]", data=data).diagnostics.balance
+    assert balance.level == 0 and abs(balance.after) < 0.01
+    assert balance.before == pytest.approx((X[stays].mean() - X.mean()) / np.sqrt((X[stays].var() + X.var()) / 2))
+
+
+@pytest.mark.parametrize("estimand", ["E[Y(A=1) - Y(A=0) | B=1]", "E[Y(A=1, B=1) - Y(A=0, B=1)]"])
+def test_standardisation_says_when_main_effects_hide_what_is_asked(data, estimand):
+    source = "X -> {A, Y}; {A, B} -> Y"
+    plain, robust = (cl.parse(source).query(f"estimate {estimand} using {m}", data=data) for m in ("gformula", "aipw"))
+    shaped = cl.parse(source + "; model Y ~ A * B + X").query(f"estimate {estimand} using gformula", data=data)
+    assert "main effects only" in plain.warnings[0] and not robust.warnings and not shaped.warnings
+    assert (robust.estimate, shaped.estimate) == pytest.approx((1, 1), abs=0.15)
+
+
+def test_few_clusters_get_a_warning(data):
+    result = cl.parse('X -> {A, Y}; A -> Y; data "unused.csv" cluster site').query("estimate E[Y(A=1)]", data=data)
+    assert "only 5 clusters" in result.warnings[0]
