@@ -11,7 +11,7 @@ import math
 from collections.abc import Iterable
 
 from causal_logic.errors import SourceError
-from causal_logic.formula.expressions import Const, Draw, Expr, Level, Natural, Op, Var, rewrite, walk
+from causal_logic.formula.expressions import Const, Draw, Expr, Level, Natural, Op, Var, rewrite, substitute, walk
 from causal_logic.formula.names import previous
 from causal_logic.formula.printing import is_truth
 from causal_logic.formula.tree import factors_of
@@ -27,12 +27,18 @@ _LARGEST_TABLE = 4096  # combinations of levels on which one rule is tried
 
 
 def simplest(study: Study, summary: Summary) -> Expr:
-    def labelled(node: Expr) -> Expr:
-        return rewrite(node, lambda part: _minimal(study, part) if isinstance(part, Counterfactual) else None)
+    def labelled(node: Expr, known: dict[Expr, Expr]) -> Expr:
+        def label(part: Expr) -> Expr | None:
+            return _minimal(study, _pinned(study, part, known)) if isinstance(part, Counterfactual) else None
 
-    of = labelled(summary.of)
-    statements = (_sharpened(study, part) for each in summary.given for part in factors_of(labelled(each), "and"))
-    given = tuple(sorted(set(statements) - {Const(1)}, key=repr))
+        return rewrite(node, label)
+
+    def statements(known: dict[Expr, Expr]) -> list[Expr]:
+        parts = (part for each in summary.given for part in factors_of(labelled(each, known), "and"))
+        return sorted({_sharpened(study, part) for part in parts} - {Const(1)}, key=repr)
+
+    given = tuple(statements(known := _levels_given(statements({}))))
+    of = folded(labelled(summary.of, known), _levels_given(given))
     if summary.kind not in ("E", "P"):
         return Summary(summary.kind, of, given, summary.share)
     if is_truth(of):
@@ -64,11 +70,31 @@ def folded(node: Expr, values: dict[Expr, Expr]) -> Expr:
     match node:
         case Op("if", (Const(truth), then, otherwise)):
             return then if truth else otherwise
+        case Op("*", args) if Const(0) in args:
+            return Const(0)
         case Op(name, args) if name != "if":
             return apply(name, args)
         case Draw(_, (Const(0 | 1) as certain,)) if node.family == "bernoulli":
             return certain
     return node
+
+
+def _levels_given(statements: Iterable[Expr]) -> dict[Expr, Expr]:
+    equalities = (statement.args for statement in statements if isinstance(statement, Op) and statement.name == "=")
+    return {
+        leaf: level for leaf, level in equalities if isinstance(leaf, Var | Counterfactual) and isinstance(level, Const)
+    }
+
+
+def _pinned(study: Study, node: Counterfactual, known: dict[Expr, Expr]) -> Counterfactual:
+    """Among the units that meet the conditions, a rule may take the level that one of them gives an input."""
+    if study.indicators or all(rule.is_fixed for rule in node.regime.rules):
+        return node
+    inputs: dict[Expr, Expr] = {}
+    for leaf, level in known.items():
+        if leaf == _minimal(study, Counterfactual(name := place_of(leaf)[0], node.regime)):
+            inputs[Natural(name) if name in node.regime.by_treatment else Var(name)] = level
+    return Counterfactual(node.variable, node.regime.map(lambda value: substitute(value, inputs)))
 
 
 def _minimal(study: Study, node: Counterfactual) -> Expr:

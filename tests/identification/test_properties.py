@@ -69,6 +69,8 @@ def test_a_named_method_gives_the_truth_or_declines(route):
         ("A -> M -> Y; A <-> M", "E[Y(A=1, M=M(A=0)) - Y(A=0)]", ""),
         ("W -> Q; W <-> Q; L -> Y; regime g: W = 0, L = W != 0 and Q != 0", "E[Y(g)]", ""),
         ("Z -> A -> Y", "E[Y(A=1) - Y(A=0) | A(Z=1) > A(Z=0)]", ""),
+        ("A -> Y; A <-> W <-> Y; variable V; regime g: A = W * V", "E[Y(g) | V = 0]", ""),
+        ("A -> Y; A <-> Y; variable W", "E[Y(A=1) * W | W = 0]", ""),
         ("X -> W -> Y", "E[Y(W=1) | W(X=1) = 1, W(X=0) = 1]", ""),
         ("X -> L -> R; missing X when R; regime g: X = 1 - natural(X)", "E[L(g)]", "using ipw"),
         ("Y -> P -> Q -> X; P <-> X; variable A, W; regime g: Y = W = 0, P = A != 0", "E[X(g)]", ""),
