@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -46,17 +46,19 @@ def answer(query: Query, context: Context) -> EstimateResult:
         curve = tuple(CurvePoint(point.at, None) for point in points) if points[0].at else None
         return EstimateResult(**identified_fields(points[-1].answer), curve=curve)
     *hopeful, last = (query.method,) if query.method else default_methods(identified[-1])
+    why = ""
     for method in hopeful:
         found = points if method == hopeful[0] else _points(query, context, method)
-        with suppress(Unsuited):
+        try:
             if any(point.answer.status == "identified" for point in found):
                 return _estimated(query, context, found, method)
+        except Unsuited as error:
+            why = f"; {method} does not apply, as {error.message}" + f" ({error.hint})" * bool(error.hint)
     try:
         return _estimated(query, context, _points(query, context, last) if hopeful else points, last)
     except DataError as error:
         if last != "plugin" or "positivity" not in str(error):
             raise
-        why = "" if query.method else ", and no other method serves this formula"
         raise DataError(f"{error}. `plugin` needs discrete variables with units in each stratum{why}") from None
 
 

@@ -79,7 +79,8 @@ def infer(
 
 def _doubts(errors: Array) -> tuple[str, ...]:
     warning = (
-        "a standard error is 0: the outcome does not vary among the units that count, so the interval is too short"
+        "a standard error is 0, so the interval is too short: the outcome has few values among the units that count, "
+        "or the models fix the answer"
     )
     return (warning,) if errors.min() <= 1e-12 * min(1, errors.max()) or errors.max() < 1e-14 else ()
 

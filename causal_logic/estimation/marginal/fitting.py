@@ -82,7 +82,8 @@ def _outcome(outcome: Expr, kind: str) -> Expr:
 
 
 def _require_range(scope: Scope, outcome: Expr, link: Link) -> None:
-    if link == "logit" and scope.count(scope.data(Op(">", (Op("abs", (Op("-", (outcome, Const(0.5))),)), Const(0.5))))):
+    outside = Op("or", (Op("<", (outcome, Const(0))), Op(">", (outcome, Const(1)))))
+    if link == "logit" and not scope.is_binary(outcome) and scope.count(scope.data(outside)):
         raise DataError(f"the logit link needs an outcome between 0 and 1, which {describe(outcome)} is not")
 
 

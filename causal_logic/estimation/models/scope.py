@@ -175,7 +175,10 @@ class Scope(Reader):
         return self.once(key, lambda: self.fit(name, members, link, separable=separable)[like])
 
     def fit(self, name: str, members: Sequence[Member], link: Link, *, separable: bool = False) -> dict[str, AnyModel]:
-        """One fit to all the members, as the model of each."""
+        """One fit to all the members, as the model of each.
+
+        In the hazard of one time, a yes or no may mark a few units with no event, so the fit may be separated on it.
+        """
 
         def quantiles(values: Sequence[Expr | None], shares: Sequence[float]) -> list[float]:
             samples = ((self.data(x), member.among) for x, member in zip(values, members, strict=True) if x)
@@ -199,16 +202,18 @@ class Scope(Reader):
         elif saturated:
             make = partial(Saturated, name, Cells(samples))
         else:
-            make = partial(Parametric, name, self._regression(name, samples, columns, link, separable=separable))
+            is_hazard = len(members) == 1 and variable in self.table.study.absorbing
+            marks = [j for j, column in enumerate(columns) if is_hazard and self.is_binary(column.values[0])]
+            make = partial(Parametric, name, self._regression(name, samples, columns, link, separable or marks))
         triples = zip(members, samples, expressions, strict=True)
         models = {member.variable: make(sample, values, labels, self.data) for member, sample, values in triples}
         self.models.append(models[variable])
         return models
 
     def _regression(
-        self, name: str, samples: list[Sample], columns: list[Column], link: Link, *, separable: bool
+        self, name: str, samples: list[Sample], columns: list[Column], link: Link, separable: bool | list[int]
     ) -> Regression:
-        """Over time an absorbing variable may repeat its past, and a yes or no may mark a few units with no event."""
+        """Over time an absorbing variable may repeat its past, so that its columns are spare."""
         study, rows = self.table.study, self.table.size * len(samples)
         if len(columns) > max(rows, 100):
             raise DataError(
@@ -216,12 +221,5 @@ class Scope(Reader):
             )
         reads = [variables(*column.values) if study.timeline else () for column in columns]
         spare = [j for j, names in enumerate(reads) if columns[j].spare or study.absorbing.intersection(names)]
-        timed_marks = [
-            j
-            for j, names in enumerate(reads)
-            if len(samples) == len(names) == 1
-            and split_time(names[0])[1] is not None
-            and self.is_binary(columns[j].values[0])
-        ]
         labels = [column.label for column in columns]
-        return Regression(samples, link, name, labels, spare=spare, separable=separable or timed_marks)
+        return Regression(samples, link, name, labels, spare=spare, separable=separable)

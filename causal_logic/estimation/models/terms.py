@@ -61,7 +61,7 @@ def columns_of(
     """The intercept and the columns of each term. `lines` holds the same terms at each time of a pool."""
     columns = [Column("intercept", (Const(1),) * len(lines))]
     marked: set[tuple[bool, ...]] = set()
-    for versions in zip(*lines, strict=True):
+    for versions in (_unstarted(each, coding) for each in zip(*lines, strict=True)):
         if not all(absent := tuple(term.absent for term in versions)):
             columns += _term_columns(versions, lines, coding, quantiles, require)
             if any(absent) and absent not in marked:
@@ -71,6 +71,21 @@ def columns_of(
     return columns
 
 
+def _unstarted(versions: Sequence[Term], coding: Callable[[str], Coding]) -> Sequence[Term]:
+    """A treatment is 0 before the start. Where that is none of its categories, the term is absent then."""
+    known = (_categories(factor, coding) for factor in _fullest(versions).factors)
+    lacking = [position for position, levels in enumerate(known) if levels and 0 not in levels]
+    return [
+        Term(term.label, (), absent=True) if any(term.factors[at : at + 1] == (Const(0),) for at in lacking) else term
+        for term in versions
+    ]
+
+
+def _fullest(versions: Sequence[Term]) -> Term:
+    """The term at a time when none of its variables lies before the start, if there is one."""
+    return max(versions, key=lambda term: (not term.absent, len(variables(*term.factors))))
+
+
 def _term_columns(
     versions: Sequence[Term],
     lines: Sequence[Sequence[Term]],
@@ -78,7 +93,7 @@ def _term_columns(
     quantiles: Quantiles,
     require: Room,
 ) -> list[Column]:
-    example = next(term for term in versions if not term.absent)
+    example = _fullest(versions)
     if len(versions) == len(example.factors) == 1 and _is_number(example.factors[0], coding):
         return [Column(example.label, example.factors)]
     choices = []

@@ -14,7 +14,7 @@ from causal_logic.estimation.sequential.following import following
 from causal_logic.estimation.sequential.positivity import Unsupported, require_chance, require_strata
 from causal_logic.estimation.sequential.weights import Weights, regime_weights
 from causal_logic.formula.expressions import Expr, variables
-from causal_logic.formula.names import spell, split_time
+from causal_logic.formula.names import split_time
 from causal_logic.formula.tree import ONE as ALWAYS
 from causal_logic.question.text import describe, describe_names
 
@@ -103,17 +103,19 @@ def _stranded_at_the_end(weights: Weights) -> str:
     return ""
 
 
-def note_main_effects(scope: Scope, outcome: Expr, treatment: str, others: Sequence[str]) -> None:
-    """Standardisation with no line for the outcome cannot see how an effect varies, which these `others` ask."""
+def note_main_effects(
+    scope: Scope, outcome: Expr, treatment: str, others: Sequence[str], *, is_iterated: bool = False
+) -> None:
+    """Regressions on main effects cannot see how an effect varies with `others`, which the question asks."""
     names, choices = variables(outcome), scope.choices
     others = [name for name in dict.fromkeys(others) if name not in (treatment, *names)]
-    is_shaped = any(name in scope.lines or split_time(name)[0] in choices.learners for name in names)
-    if others and names and not (is_shaped or choices.saturated):
-        scope.note(
-            f"the model of {names[0]} has main effects only, so it takes the effect of {treatment} to be the same "
-            f"whatever {describe_names(others)}; if it may not be, write a line with a product such as "
-            f"{spell(treatment)} * {spell(others[0])}"
-        )
+    if not (others and names) or choices.saturated or split_time(names[0])[0] in choices.learners:
+        return
+    limit = f"main effects only, which take the effect of {treatment} to be the same whatever {describe_names(others)}"
+    if is_iterated:
+        scope.note(f"the earlier regressions have {limit}; if it may not be, use weights, as aipw and msm do")
+    elif names[0] not in scope.lines:
+        scope.note(f"the model of {names[0]} has {limit}; if it may not be, write a line with their product")
 
 
 def require_subgroup(course: Course) -> None:

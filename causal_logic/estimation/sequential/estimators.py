@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from typing import Protocol
 
-from causal_logic.estimation.equations.nodes import Quantity, complement
+from causal_logic.estimation.equations.nodes import Quantity, add, complement, constant, operation
 from causal_logic.estimation.equations.reductions import Tally
 from causal_logic.estimation.equations.roots import quantile
 from causal_logic.estimation.models.scope import Scope
 from causal_logic.estimation.models.working import under
 from causal_logic.estimation.sequential.checks import checked, note_main_effects, require_subgroup, weights_for_checks
 from causal_logic.estimation.sequential.course import Course, truth
-from causal_logic.estimation.sequential.regressions import Fitted, augmented, iterate
+from causal_logic.estimation.sequential.regressions import Fitted, augmented, iterate, stages_of
 from causal_logic.estimation.sequential.simulator import Simulator
 from causal_logic.estimation.sequential.weights import Weights, recovered, regime_weights
 from causal_logic.formula.expressions import Const, Expr, Op, Var, variables
+from causal_logic.formula.names import split_time
 from causal_logic.formula.tree import ONE as ALWAYS
 from causal_logic.identification.routes import Sequence
 from causal_logic.question.estimands import Summary
@@ -42,17 +43,25 @@ def summarised(scope: Scope, summary: Summary, outcome: Expr, estimator: Estimat
     if summary.kind == "quantile":
         values = Tally((scope.data(outcome), scope.known(*variables(outcome))))
         return quantile(lambda limit: estimator.mean(Op("<=", (outcome, limit))), values, summary.share)
-    return estimator.mean(outcome if summary.kind == "E" else truth(outcome))
+    outcome = outcome if summary.kind == "E" else truth(outcome)
+    return _settled(estimator.mean(outcome)) if scope.is_binary(outcome) else estimator.mean(outcome)
+
+
+def _settled(risk: Quantity) -> Quantity:
+    """A separated fit only nears its limit. Make that exactly 0 or 1, or a ratio would be of rounding errors."""
+    gaps = (limit - risk for limit in (0, 1))
+    return risk + add(gap * operation("<", operation("abs", gap), constant(1e-9)) for gap in gaps)
 
 
 def estimator_of(course: Course, method: str) -> Estimator:
     require_subgroup(course)
     weighs = method in ("ipw", "aipw", "tmle") or not course.visits
     weights = checked(regime_weights(course)) if weighs else weights_for_checks(course)
-    treatments = [visit.treatment for visit in course.visits if not visit.loses]
-    if treatments and not weighs and not course.study.timeline:
+    treatments = [split_time(visit.treatment)[0] for visit in course.visits if not visit.loses]
+    if treatments and not weighs:
         others = [*treatments, *variables(*course.route.conditions)]
-        note_main_effects(course.scope, course.route.outcome, treatments[0], others)
+        is_iterated = method == "gformula" and len(stages_of(course)) > 1
+        note_main_effects(course.scope, course.route.outcome, treatments[0], others, is_iterated=is_iterated)
     if method == "montecarlo" and course.visits:
         return Simulator(course)
     if weights and (method == "ipw" or not course.visits):

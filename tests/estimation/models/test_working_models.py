@@ -1,5 +1,7 @@
 """Terms, families, pools and learners."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -126,3 +128,14 @@ def test_a_learner_never_predicts_a_unit_that_it_saw():
     data, model = table(lambda L, G, A, random: random.normal(size=len(L))), cl.parse(GRAPH)
     honest, memorised = (model.query(f"{EFFECT} with folds={n}", data=data, learners={"Y": nearest}) for n in (5, 1))
     assert honest.se > 2 * memorised.se
+
+
+@pytest.mark.parametrize(("levels", "count"), [((0, 1, 2), 3), ((1, 2, 3), 4), (("a", "b", "c"), 4)])
+def test_an_earlier_treatment_keeps_its_categories_in_a_pooled_line(levels, count):
+    random = np.random.default_rng(0)
+    data = {f"A{k}": random.choice(levels, 600) for k in range(2)} | {"Y": random.normal(size=600)}
+    model = cl.parse("time k in 0..1; A[k-1] -> A[k] -> Y; categorical A[k]; model A[k] ~ A[k-1]")
+    first = json.dumps(levels[0])
+    result = model.query(f"estimate E[Y(A[..]={first})] using ipw", data=data)
+    assert len(result.diagnostics.models[0].coefficients) == 2 * count
+    assert result.estimate == pytest.approx(data["Y"][(data["A0"] == levels[0]) & (data["A1"] == levels[0])].mean())

@@ -201,3 +201,21 @@ def test_a_number_for_a_treatment_of_texts_names_the_treatment():
     for regime in ("A=1", "g"):
         with pytest.raises(DataError, match=r'A is set to the number .* texts, such as "pill"'):
             model.query(f"estimate E[Y({regime})]", data=data)
+
+
+def test_only_a_hazard_may_be_separated():
+    data = table(lambda U, V, X: U < 0)
+    data = {"X": data["X"], "A": data["A"], "D0": data["V"] * (1 - data["A"])}
+    source, query = "time k in 0..0; X -> {A, D[k]}; A -> D[k]", "estimate P(D[0](A=0) = 1)"
+    assert cl.parse(source + "; event D[k]").query(query, data=data).estimate == pytest.approx(0.5, abs=0.06)
+    with pytest.raises(DataError, match="separation"):
+        cl.parse(source).query(query, data=data)
+    for method in METHODS:
+        with pytest.raises(DataError, match="divides by 0"):
+            cl.parse(source + "; event D[k]").query(f"{query} / P(D[0](A=1) = 1) using {method}", data=data)
+
+
+def test_the_last_resort_says_what_else_would_serve():
+    model = cl.parse("X -> {A, Y}; A -> U -> Y; A -> Y; regime copy: A = 1, U = natural(A)")
+    with pytest.raises(DataError, match=r"needs discrete variables.*montecarlo"):
+        model.query("estimate E[Y(copy)]", data=table(lambda U, V, X: U < 0))
