@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from causal_logic.engine.context import Context
 from causal_logic.engine.signature import VARIABLES, Kind, between, one_of, whole
@@ -45,7 +45,7 @@ def prepared(query: Query, context: Context, method: str) -> tuple[Scope, Plan]:
     from causal_logic.estimation.models.choices import Choices
     from causal_logic.estimation.models.scope import Scope
 
-    given = {name: query.options.get(name, kind.default) for name, kind in OPTIONS.items()}
+    given: dict[str, Any] = {name: query.options.get(name, kind.default) for name, kind in OPTIONS.items()}
     simulates, robust = method == "montecarlo", method in ("aipw", "tmle")
     resamples = given["resamples"] or (None if simulates else given["draws"]) or 1000
     limits.require_within(MOST_RESAMPLES, resamples, "bootstrap draws", query.place)

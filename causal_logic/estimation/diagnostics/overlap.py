@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from causal_logic.estimation.diagnostics.records import Balance, Histogram, Overlap
-from causal_logic.estimation.equations.nodes import MASS, ONE, ZERO, Quantity, Rows, operation, quotient
+from causal_logic.estimation.equations.nodes import MASS, ONE, ZERO, AnyNode, Quantity, Rows, operation, quotient
 from causal_logic.estimation.equations.reductions import mean
 from causal_logic.estimation.equations.regression import Sample
 from causal_logic.estimation.equations.run import Run
@@ -36,7 +36,7 @@ def overlap_and_balance(scope: Scope, law: Law) -> tuple[list[Overlap], list[Bal
     sample, treatment, overlaps, balances = law.model.sample, law.variable, [], []
     is_loss = treatment in scope.once("losses", partial(losses, scope.table.study))
     for split in _splits(scope, law, is_loss):
-        needs = [sample.design, sample.weight, split.has, split.chance, split.weight or ONE, MASS]
+        needs: list[AnyNode] = [sample.design, sample.weight, split.has, split.chance, split.weight or ONE, MASS]
         counts, ranges, parts = zip(*scope.run.map(partial(_measure, sample, split), needs), strict=True)
         others, having = (Histogram(EDGES, tuple(row)) for row in sum(counts[1:], counts[0]).tolist())
         if any(others.counts) and any(having.counts):
@@ -89,7 +89,7 @@ def _measure(sample: Sample, split: _Split, part: Run) -> tuple[Array, tuple[flo
         weights[0], own = mass[rows], np.abs(1 - arm[rows] - seen)
         if sample.weight is not ONE:
             weights[0] *= used[rows]
-            seen, kept = seen[used[rows] > 0], np.sign(used[rows]) * (1 if kept is None else kept)
+            seen, kept = seen.compress(used[rows] > 0), np.sign(used[rows]) * (1 if kept is None else kept)
         weights[2] = weights[0] * part[split.weight][rows] if split.weight else weights[0] / (own + (own == 0))
         np.multiply(weights[::2], arm[rows], out=weights[1::2])
         histogram += np.bincount(bins, kept, 2 * BINS)

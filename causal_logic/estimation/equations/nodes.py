@@ -122,7 +122,9 @@ class Mass(Quantity):
         return "MASS"
 
 
-ZERO, ONE, MASS = Constant(0), Constant(1), Mass()
+ZERO: Quantity = Constant(0)
+ONE: Quantity = Constant(1)
+MASS: Quantity = Mass()
 
 
 def _lifted(value: Quantity | float) -> Quantity:
@@ -243,7 +245,7 @@ def operation(name: str, *args: Quantity) -> Quantity:
 
     The same operation on the same nodes is the same node, so estimators share work without knowing of each other.
     """
-    key = (name, *[arg.serial for arg in args])
+    key: tuple[str | int, ...] = (name, *[arg.serial for arg in args])
     if (node := _shared.get(key)) is None:
         node = _shared[key] = _Operation(name, *args)
     return node

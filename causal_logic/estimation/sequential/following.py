@@ -28,7 +28,7 @@ class Spread(NamedTuple):
 
     @property
     def units(self) -> int:
-        return round(self.sums[0])
+        return round(float(self.sums[0]))
 
     @property
     def effective_size(self) -> float:

@@ -98,8 +98,8 @@ def require_strata(scope: Scope, law: Law, assigned: Sequence[tuple[Quantity, Ex
             if (empty & telling).any():
                 advice = "but the question needs that; `with strata=bridged` lets the working models bridge such strata"
                 raise Unsupported(_nobody(law.variable, level, strata.name(int((empty & telling).argmax()))), advice)
-            bridged += np.count_nonzero(empty)
-    return int(bridged)
+            bridged += int(empty.sum())
+    return bridged
 
 
 class _Strata(NamedTuple):

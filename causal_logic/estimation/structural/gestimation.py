@@ -122,7 +122,7 @@ def _blips(course: Course) -> Blips:
 
 def _terms(course: Course, visit: Visit) -> Iterator[tuple[str, Expr, Expr]]:
     """Each term of one blip: its label, a function of the treatment, and one of the modifiers."""
-    scope, modifiers = course.scope, {"": ALWAYS}
+    scope, modifiers = course.scope, dict[str, Expr]({"": ALWAYS})
     for name in scope.choices.modifiers:
         if name in visit.history and name not in _pinned(course):
             modifiers |= {f":{label}": column for label, column in features(scope, name).items()}
