@@ -65,7 +65,8 @@ class _Search:
         last = self.largest(found & self.bits.ancestors(self.y, found) | must)  # often enough, and far fewer
         if last is not None and not must & ~last:
             found = last
-        for v in members(found & ~must):
+        alone = self.bits.descendants(self.x, found) & self.bits.ancestors(self.y, found)  # on a path with no other
+        for v in members(found & ~must & ~alone):
             if found >> v & 1 and (fewer := self.largest(found ^ 1 << v)) is not None and not must & ~fewer:
                 found = fewer
         return found
