@@ -11,7 +11,20 @@ import math
 from collections.abc import Iterable
 
 from causal_logic.errors import SourceError
-from causal_logic.formula.expressions import Const, Draw, Expr, Level, Natural, Op, Var, rewrite, substitute, walk
+from causal_logic.formula.expressions import (
+    COMPARISONS,
+    Const,
+    Draw,
+    Expr,
+    Level,
+    Natural,
+    Op,
+    Var,
+    rewrite,
+    substitute,
+    variables,
+    walk,
+)
 from causal_logic.formula.names import previous
 from causal_logic.formula.printing import is_truth
 from causal_logic.formula.tree import factors_of
@@ -104,7 +117,7 @@ def _minimal(study: Study, node: Counterfactual) -> Expr:
         constants: dict[Expr, Expr] = {Var(name): value for name, value in values.items() if isinstance(value, Const)}
         before, values = values, {}
         for name, value in before.items():
-            values[name] = value = _tabulated(study, value, constants)
+            values[name] = value = _inlined(study, _tabulated(study, value, constants), before)
             constants |= {Var(name): value} if isinstance(value, Const) else {}
     rules = [Rule(name, value) for name, value in values.items() if not _changes_nothing(study, name, values)]
     label = World(bits, rules).label(wanted)
@@ -137,12 +150,24 @@ def _unnested(bits: Bits, wanted: int, label: dict[str, Rule], mediator: str) ->
     return merged.label(wanted) if untouched and merged.label(bits.mask(mediator)) == added else None
 
 
+def _inlined(study: Study, value: Expr, rules: dict[str, Expr]) -> Expr:
+    """The rule with the earlier rules that it reads put in, where together they read less than they seem to."""
+    earlier: dict[Expr, Expr] = {
+        Var(name): rules[name] for name in variables(value) if isinstance(rules.get(name), Op | Var)
+    }
+    whole = substitute(value, earlier)
+    if not earlier or any(isinstance(node, Counterfactual) for node in walk(whole)):
+        return value
+    simpler = _tabulated(study, whole, {})
+    return simpler if len(_inputs(simpler)) < len(_inputs(whole)) else value
+
+
 def _tabulated(study: Study, value: Expr, constants: dict[Expr, Expr]) -> Expr:
-    """The rule without the inputs that change nothing at any declared level."""
+    """The rule without the inputs that change nothing at any level."""
     try:
         value = folded(value, constants)
-        inputs = list(dict.fromkeys(node for node in walk(value) if isinstance(node, Var | Natural)))
-        levels = [[Const(level) for level in study.levels.get(leaf.name, ())] for leaf in inputs]
+        inputs = _inputs(value)
+        levels = [list(map(Const, study.levels.get(leaf.name) or _telling_levels(value, leaf))) for leaf in inputs]
         if not 0 < math.prod(map(len, levels)) <= _LARGEST_TABLE:
             return value
         table = {cell: folded(value, dict(zip(inputs, cell, strict=True))) for cell in itertools.product(*levels)}
@@ -150,13 +175,34 @@ def _tabulated(study: Study, value: Expr, constants: dict[Expr, Expr]) -> Expr:
         return value
     idle: dict[Expr, Expr] = {}
     for place, leaf in enumerate(inputs):
+        first = levels[place][0]
         if all(result == cell[place] for cell, result in table.items()):
             return leaf
-        if all(
-            result == table[(*cell[:place], levels[place][0], *cell[place + 1 :])] for cell, result in table.items()
-        ):
-            idle[leaf] = levels[place][0]
+        if all(result == table[(*cell[:place], first, *cell[place + 1 :])] for cell, result in table.items()):
+            idle[leaf] = first
     return folded(value, idle)
+
+
+def _inputs(value: Expr) -> list[Var | Natural]:
+    return list(dict.fromkeys(node for node in walk(value) if isinstance(node, Var | Natural)))
+
+
+def _telling_levels(value: Expr, leaf: Expr) -> list[float]:
+    """Where a rule only compares an input with numbers: one level at each, between each two, and beyond both ends."""
+    marks = set[float]()
+    for node in walk(value):
+        if leaf in node.parts():
+            others = [part for part in node.parts() if part != leaf]
+            match node, others:
+                case Op("and" | "or" | "not"), _:
+                    marks.add(0)
+                case Op(name), [Const(int(mark) | float(mark))] if name in COMPARISONS:
+                    marks.add(mark)
+                case _:
+                    return []
+    ordered = sorted(marks)
+    between = [(low + high) / 2 for low, high in itertools.pairwise(ordered)]
+    return [*ordered, *between, ordered[0] - 1.5, ordered[-1] + 1.5] if ordered else []
 
 
 def _sharpened(study: Study, statement: Expr) -> Expr:

@@ -16,7 +16,7 @@ from causal_logic.identification.recovery import Recovery, Unrecoverable, record
 from causal_logic.identification.routes import Instrumented, Mediated, Route, Sequence
 from causal_logic.identification.setting import Setting
 from causal_logic.identification.writing.assembly import conditional_mean
-from causal_logic.identification.writing.gformula import adjustment_formula, g_formula, mediated_formula
+from causal_logic.identification.writing.gformula import adjustment_formula, at_risk, g_formula, mediated_formula
 from causal_logic.identification.writing.instruments import iv_formula
 from causal_logic.identification.writing.weighting import Weighting
 from causal_logic.identification.writing.writer import Writer
@@ -62,9 +62,13 @@ class Draft:
 
     def of_factors(self, summary: Summary, found: Factored) -> Solution | Failure:
         """Merged factors are shorter, but small ones are the easier to recover from missing or selected data."""
+        summed = self.setting.bits.names_of(sum(found.descents)) if self.setting.study.events else ()
+        if unsupported := witnesses.absorbed(self.setting, found):
+            return unsupported
         for merging in (True, False):
             self.algebra = algebra = Algebra(self.setting.bits, merging=merging)
-            expr = conditional_mean(self.writer, algebra, found.factors(algebra), found.outcome, found.conditions)
+            write = partial(conditional_mean, self.writer, algebra, found.factors(algebra), conditions=found.conditions)
+            expr = at_risk(self.setting, found.outcome, summed, write)
             explain = partial(of_general, self.setting, summary, found, algebra, expr)
             if isinstance(attempt := self._recovered(Solution(expr, "general", explain)), Solution):
                 break

@@ -21,6 +21,7 @@ IDENTIFIED = [
     (NAPKIN + "binary A", "E[Y(A=1) | A=0]", "general"),
     (NAPKIN + "binary A; regime g: A = 1 - natural(A)", "E[Y(g)]", "general"),
     (BOW, "E[Y(A=1) | A=1]", "backdoor"),
+    ("W -> L; W <-> L; M -> Y; variable E; regime g: W = 1, E = L = 0, M = L != 0 and E != 0", "E[Y(g)]", "backdoor"),
     ("A -> Y", "E[(Y(A=1) - Y(A=0)) * (Y(A=1) + Y(A=0))]", "backdoor"),
     (BOW, "P(Y(A=1) = 1, Y(A=1) = 0)", "general"),
     ("X -> W -> Y", "E[Y(W=1) | W(X=1) = 1, W(X=0) = 1]", "general"),
@@ -64,6 +65,7 @@ REFUSED = [
     (BOW, "E[Y(A=1)] / (1 - E[Y(A=1)]) / (E[Y(A=0)] / (1 - E[Y(A=0)]))", "not identified", "hedge"),
     (BOW, "E[Y(A=1)] / E[Y] * E[Y] / E[Y(A=1)]", "undecided", "hedge"),
     ("A -> Y", f"E[{' * '.join(['(Y(A=1) + Y + A)'] * 14)}]", "not identified", "recanting witness"),
+    ("time k in 0..1; absorbing A[k]; A[1] -> Y; A[0] <-> Y", "E[Y(A[0]=0)]", "undecided", "reason"),
     ("A -> Y; latent Y", "E[Y(A=1)]", "not identified", "latent"),
     (BOW + "assume constant A -> Y", "E[Y(A=1) - Y(A=0)]", "undecided", "hedge"),
     (BOW + "variable V", "E[Y(A=1) | V=1] - E[Y(A=1) | V=0]", "undecided", "hedge"),
@@ -97,6 +99,14 @@ def test_a_route_keeps_the_weights_for_gaps_that_its_formula_does_not_need():
 def test_no_weighted_form_is_given_where_recovery_would_capture_a_units_own_value():
     model = cl.parse("X -> L -> R; missing X when R; regime g: X = min(natural(X) + 1, 2)")
     assert model.query("identify E[L(g)] using ipw").status == "undecided"
+
+
+@pytest.mark.parametrize("method", ["gformula", "general"])
+def test_a_risk_conditions_only_on_those_at_risk(method):
+    model = exact_model(VISITS + "event D[k]; binary A[k], L[k]")
+    asked = f"P(D[2](A[..]=1) = 1) using {method}"
+    terms = model.model.query(f"identify {asked}").formula.sympy().doit().atoms(cl.Probability)
+    assert {level for term in terms for name, level in term.given.items() if name.startswith("D")} == {0}
 
 
 def test_conditions_that_cannot_hold_are_an_error():

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from causal_logic.formula.expressions import Expr, Var, variables
+from causal_logic.formula.names import previous
 from causal_logic.graph.frontdoor import find_frontdoor
 from causal_logic.graph.reach import relevant
 from causal_logic.graph.separation import find_open_path, separated
@@ -30,6 +31,9 @@ def find_front_door(setting: Setting, target: Target, request: Request) -> Media
     if found:
         mediators, covariates = found[0], (found[1] if chosen is None else chosen & ~(found[0] | x)) | conditions
         as_found = covariates == found[1]
+        sticky = rule.treatment in setting.study.absorbing and rule.treatment in map(previous, bits.names_of(mediators))
+        if sticky:  # the formula would need the treatment to stop
+            return refusal(f"{rule.treatment} is absorbing, so its own next value cannot be a mediator.")
         if as_found or (not covariates & affected and not _flaw(setting, x, mediators, y, covariates, x)):
             names = bits.names_of(mediators), bits.names_of(covariates)
             return Mediated(rule.treatment, *names, rule.value, None, target.outcome, target.conditions)

@@ -54,6 +54,9 @@ def of_sequence(setting: Setting, summary: Summary, route: Sequence, algebra: Al
     steps.append(ProofStep("consistency", text))
     steps += [ProofStep(method, _FORMS[method])] if method in _FORMS else []
     assumptions = [f"Exchangeability: {claim}, as the graph implies.", CONSISTENCY, *_positivity(route)]
+    absorbing = setting.study.absorbing - setting.study.censoring
+    if lasting := [name for name in regime.treatments if name in absorbing]:
+        assumptions.append(f"Nobody stops {describe_names(lasting)}, so positivity needs a regime that never does.")
     return finished(setting, algebra, assumptions, steps)
 
 

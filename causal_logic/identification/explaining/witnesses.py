@@ -7,10 +7,11 @@ from dataclasses import replace
 
 from causal_logic.formula.expressions import Const, Expr
 from causal_logic.formula.names import previous
+from causal_logic.graph.masks import step
 from causal_logic.identification.answer import Explanation, Identification, Status, Witness
 from causal_logic.identification.attempts import Failure, refusal
 from causal_logic.identification.explaining.remedies import remedies
-from causal_logic.identification.general import Clash
+from causal_logic.identification.general import Clash, Factored
 from causal_logic.identification.kernels import Hedge
 from causal_logic.identification.recovery import Unrecoverable
 from causal_logic.identification.rewriting import cases
@@ -109,6 +110,18 @@ def unmeasured(study: Study, summary: Summary) -> Failure | None:
                 text = f"{name} is latent, so the data do not show what setting it does to {variable}."
                 return refusal(text, _status(leaf not in conditions), "latent")
             wanted += [node for rule in label.values() for node in nested_in(rule)]
+    return None
+
+
+def absorbed(setting: Setting, found: Factored) -> Failure | None:
+    """Where a kernel sums over an absorbing variable while its next value is held: 0 after 1 is never observed."""
+    bits, absorbing = setting.bits, setting.study.absorbing
+    for district, sets in found.descents.items() if absorbing else ():
+        summed = absorbing.intersection(bits.names_of(sets[0] & ~district))
+        held = bits.names_of(step(bits.parents, sets[0]) & ~sets[0] | district) if summed else ()
+        for name in (name for name in held if name in absorbing and previous(name) in summed):
+            text = f"The general formula needs units with {name}=0 after {previous(name)}=1, and there can be none."
+            return refusal(text, "undecided")
     return None
 
 

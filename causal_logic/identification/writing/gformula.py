@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from causal_logic.formula.expressions import Const, Expr, Op, Var, variables
@@ -47,10 +48,15 @@ def adjustment_formula(setting: Setting, writer: Writer, route: Sequence) -> Exp
 
 def g_formula(setting: Setting, writer: Writer, algebra: Algebra, route: Sequence, *, reduce: bool) -> Expr:
     """With `reduce`, each probability loses the conditions that the graph makes idle."""
-    if survival := _survival(setting, route):
-        free_of_event, is_risk = survival
-        formula = g_formula(setting, writer, algebra, replace(route, outcome=free_of_event), reduce=reduce)
-        return Op("-", (ONE, formula)) if is_risk else formula
+
+    def write(outcome: Expr) -> Expr:
+        return _g_formula(setting, writer, algebra, replace(route, outcome=outcome), reduce)
+
+    covariates = [name for step in route.steps for name in step.covariates]
+    return at_risk(setting, route.outcome, covariates, write)
+
+
+def _g_formula(setting: Setting, writer: Writer, algebra: Algebra, route: Sequence, reduce: bool) -> Expr:
     world = World(setting.bits, [step.rule for step in route.steps])
     factors = [recorded(setting, algebra, head, past, reduce) for head, past in blocks(setting, route)]
     if any(factor.head & world.treated for factor in factors):
@@ -60,17 +66,16 @@ def g_formula(setting: Setting, writer: Writer, algebra: Algebra, route: Sequenc
     return conditional_mean(writer, algebra, groups, route.outcome, route.conditions)
 
 
-def _survival(setting: Setting, route: Sequence) -> tuple[Expr, bool] | None:
-    """For the risk of an event, the outcome "no event at any time so far", which conditions only on those at risk."""
-    match route.outcome:
+def at_risk(setting: Setting, outcome: Expr, history: Iterable[str], write: Callable[[Expr], Expr]) -> Expr:
+    """`write(outcome)`; but a risk goes by way of "no event so far", whose formula conditions only on those at risk."""
+    match outcome:
         case Var(name) | Op("=", (Var(name), Const(0 | 1))) if name in setting.study.events:
             series, time = split_time(name)
-            covariates = [each for step in route.steps for each in step.covariates]
-            earlier = [each for each in covariates if each in setting.study.events and each != name]
+            earlier = [each for each in history if each in setting.study.events and each != name]
             if earlier and all(split_time(each) < (series, time) and each.startswith(f"{series}[") for each in earlier):
-                none = Op("and", tuple(Op("=", (Var(each), Const(0))) for each in (*earlier, name)))
-                return none, route.outcome != Op("=", (Var(name), Const(0)))
-    return None
+                survival = write(Op("and", tuple(Op("=", (Var(each), Const(0))) for each in (*earlier, name))))
+                return survival if outcome == Op("=", (Var(name), Const(0))) else Op("-", (ONE, survival))
+    return write(outcome)
 
 
 def recorded(setting: Setting, algebra: Algebra, head: int, past: int, reduce: bool) -> Factor:
