@@ -1,13 +1,22 @@
-"""Reading a text file as people save it."""
+"""Finding a text file, and reading it as people save it."""
 
 from __future__ import annotations
 
+import os
+import reprlib
 from pathlib import Path
 
 from causal_logic import limits
 from causal_logic.errors import SourceError
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
+
+def as_path(given: object) -> Path:
+    """A path that a caller passed in."""
+    if not isinstance(given, str | os.PathLike) or "\0" in str(given):
+        raise SourceError(f"expected the path of a file or a folder, not {reprlib.repr(given)}")
+    return Path(given)
 
 
 def read_source(path: Path | str) -> str:

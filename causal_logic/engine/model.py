@@ -7,7 +7,6 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +19,7 @@ from causal_logic.question.program import Program
 from causal_logic.question.queries import Query
 from causal_logic.question.statements import QueryStatement, Statement
 from causal_logic.results.base import CurveResult, Result
-from causal_logic.sources import read_source
+from causal_logic.sources import as_path, read_source
 
 if TYPE_CHECKING:
     import networkx
@@ -38,7 +37,7 @@ class Model:
     ) -> None:
         if graph is not None and not isinstance(graph, Graph):
             graph = Graph.from_networkx(graph)
-        self.folder = Path(folder).absolute()
+        self.folder = as_path(folder).absolute()
         self._program = Program(tuple(statements), graph, self.folder)
         self.study = self._program.study
         self.queries = self._program.queries
@@ -114,12 +113,12 @@ class Model:
 
 def parse(text: str, *, file: str = "<text>", folder: str | os.PathLike[str] = ".") -> Model:
     """The model that `.cg` text describes. Its paths are relative to `folder`."""
-    return Model(None, parse_source(text, file, Path(folder)), folder=folder)
+    return Model(None, parse_source(text, file, as_path(folder)), folder=folder)
 
 
 def load(path: str | os.PathLike[str]) -> Model:
     """The model in a `.cg` file, or in a graph file of another tool."""
-    path = Path(path)
+    path = as_path(path)
     if path.suffix.lower() != ".cg":
         from causal_logic.formats.reading import read_graph
 

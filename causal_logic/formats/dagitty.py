@@ -12,6 +12,7 @@ from causal_logic.formats.dagitty_lists import is_list_form, read_lists
 from causal_logic.formats.diagram import Diagram
 from causal_logic.formats.sketch import Sketch
 from causal_logic.graph.exchange import is_on
+from causal_logic.sources import clean
 
 _SPELLINGS = {
     "exposure": "exposure source e",
@@ -32,7 +33,7 @@ _KINDS = {"pdag": _CPDAG, "cpdag": _CPDAG, "mag": "a MAG (a maximal ancestral gr
 
 def read_dagitty(text: str, place: Place | None = None) -> Diagram:
     """The diagram in dagitty text, in either of its forms. `place` is where the text begins, for messages."""
-    sketch = Sketch(text, place)
+    sketch = Sketch(text := clean(text), place)
     if is_list_form(text):
         read_lists(sketch)
         return sketch.diagram()

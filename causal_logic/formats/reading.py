@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
 
 from causal_logic.errors import Place, SourceError
 from causal_logic.formats.bif import read_bif
@@ -11,7 +10,7 @@ from causal_logic.formats.dagitty import read_dagitty
 from causal_logic.formats.diagram import Diagram
 from causal_logic.formats.dot import read_dot
 from causal_logic.formats.gml import read_gml
-from causal_logic.sources import read_source
+from causal_logic.sources import as_path, read_source
 
 READERS = {
     ".dagitty": read_dagitty,
@@ -26,7 +25,7 @@ READERS = {
 
 def read_graph(path: str | os.PathLike[str]) -> Diagram:
     """The diagram in a dagitty, DOT, GML or BIF file. The end of the file's name says which it is."""
-    path = Path(path)
+    path = as_path(path)
     if (reader := READERS.get(path.suffix.lower())) is None:
         hint = f"a model's name ends in .cg, and that of another tool's graph in one of {' '.join(READERS)}"
         raise SourceError(f"cannot tell the format of {path} from its name", hint=hint)

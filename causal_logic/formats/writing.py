@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 from causal_logic.errors import SourceError
 from causal_logic.files import write_whole
 from causal_logic.formats.diagram import Diagram
 from causal_logic.formula.names import spell
-from causal_logic.graph.graph import Graph
+from causal_logic.graph.graph import Graph, bits_of
+from causal_logic.sources import as_path
 
 _FORMAT_OF = {".cg": "cg", ".dagitty": "dagitty", ".dag": "dagitty", ".txt": "dagitty", ".dot": "dot", ".gv": "dot"}
 _BARE = re.compile(
@@ -21,7 +21,7 @@ _BARE = re.compile(
 
 def write_graph(graph: Diagram | Graph, path: str | os.PathLike[str]) -> None:
     """Write a file in the format that its name ends in: .cg, .dagitty or .dot."""
-    path = Path(path)
+    path = as_path(path)
     if path.suffix.lower() not in _FORMAT_OF:
         raise SourceError(f"cannot tell which format to write to {path}", hint="end its name in .cg, .dagitty or .dot")
     write_whole(path, graph_text(graph, _FORMAT_OF[path.suffix.lower()]))
@@ -30,7 +30,7 @@ def write_graph(graph: Diagram | Graph, path: str | os.PathLike[str]) -> None:
 def graph_text(graph: Diagram | Graph, language: str) -> str:
     """The graph in one of the `WRITERS`' languages."""
     diagram = graph if isinstance(graph, Diagram) else Diagram(graph)
-    for name in diagram.graph.nodes:
+    for name in bits_of(diagram.graph).names:
         if re.search("[\0\r\ud800-\udfff]", name):
             raise SourceError(f"the name {name!r} holds a character that a text file cannot keep")
     return "".join(f"{line}\n" for line in WRITERS[language](diagram))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from math import inf
+from numbers import Real
 from typing import Literal, get_args
 
 from causal_logic.errors import SourceError
@@ -33,8 +34,10 @@ def prices(bits: Bits, sets: Sets, costs: Costs | None) -> dict[int, float] | No
         return {} if sets in ("smallest", "cheapest") else None
     if sets in ("all", "smallest"):
         raise SourceError(f"costs choose the cheapest set, so they cannot go with sets={sets}")
+    if not isinstance(costs, Mapping):
+        raise SourceError(f"costs must map variables to numbers, not be {costs!r}")
     for name, cost in costs.items():
-        if not 0 <= cost < inf:
+        if not isinstance(cost, Real) or not 0 <= cost < inf:
             raise SourceError(f"the cost of {name} must be a finite number from 0, not {cost}")
     return {bits.indices(name)[0]: cost for name, cost in costs.items()}
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
 from heapq import heappop, heappush
 from itertools import chain
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, NoReturn, TypeVar
 
 from causal_logic import limits
 from causal_logic.errors import Place, SourceError
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import networkx
 
 Edge = tuple[str, str]
+_Item = TypeVar("_Item")
 
 _OTHER_WAYS = 'write Graph([("A", "Y")]), Graph.from_networkx(graph) or parse("A -> Y").graph'
 
@@ -60,9 +61,7 @@ class Graph:
     ) -> None:
         arrows, arcs = _pairs(edges), _unordered(_pairs(bidirected))
         names = tuple(dict.fromkeys(chain(_listed(nodes), *map(chain.from_iterable, (arrows, arcs)))))
-        for name in names:
-            if not isinstance(name, str) or not name:
-                raise SourceError(f"a variable's name must be text and not empty, but one is {name!r}")
+        _require_names(names)
         mention = {name: i for i, name in enumerate(names)}
         for name in (hidden := _listed(latent)):
             if name not in mention:
@@ -131,7 +130,7 @@ class Graph:
         return from_networkx(graph)
 
     def _adjacent(self, lists: Lists, name: str) -> frozenset[str]:
-        if name not in self:
+        if not isinstance(name, str) or name not in self:
             raise unknown_name(name, self.nodes)
         return frozenset([self.order[i] for i in lists[self.bits.index[name]]])
 
@@ -176,14 +175,27 @@ def bits_of(graph: Graph) -> Bits:
 
 
 def _listed(names: Names) -> list[str]:
-    if isinstance(names, set | frozenset):
-        return sorted(names, key=str)  # a set's own order changes from run to run
-    return [names] if isinstance(names, str) else list(names)
+    listed = [names] if isinstance(names, str) else list(_in_order(names, "names"))
+    _require_names(listed)
+    return listed
+
+
+def _require_names(names: Iterable[object]) -> None:
+    for name in names:
+        if not isinstance(name, str) or not name:
+            raise SourceError(f"a variable's name must be text and not empty, but one is {name!r}")
+
+
+def _in_order(items: Iterable[_Item], what: str) -> Iterable[_Item]:
+    """A set is sorted, since its own order changes from run to run."""
+    if not isinstance(items, Iterable):
+        raise SourceError(f"expected an iterable of {what}, not {items!r}", hint=_OTHER_WAYS)
+    return sorted(items, key=str) if isinstance(items, set | frozenset) else items
 
 
 def _pairs(edges: Iterable[Sequence[str]]) -> tuple[Edge, ...]:
     pairs: dict[Edge, None] = {}
-    for edge in sorted(edges, key=str) if isinstance(edges, set | frozenset) else edges:
+    for edge in _in_order(edges, "edges"):
         try:
             tail, head = [] if isinstance(edge, str) else edge
             pairs[tail, head] = None

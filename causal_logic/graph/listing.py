@@ -7,9 +7,11 @@ it does to `spend`, in nodes searched. Counting work and not seconds makes a cut
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from numbers import Integral
 from typing import TypeAlias, TypeVar
 
 from causal_logic import limits
+from causal_logic.errors import SourceError
 from causal_logic.graph.masks import members
 
 T = TypeVar("T")
@@ -41,6 +43,8 @@ class Listing(Iterator[T]):
         A limit above the usual one also buys more work.
         """
         limit = limits.LISTING if limit is None else limit
+        if not isinstance(limit, Integral) or limit < 0:
+            raise SourceError(f"the limit must be a whole number from 0, not {limit!r}")
         limits.require_within(limits.LONGEST_LISTING, limit, "items asked of a listing")
         left = WORK_PER_ITEM * max(limit, limits.LISTING)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from itertools import pairwise
 
+from causal_logic.errors import SourceError
 from causal_logic.graph.batch import SMALL, Question, separated_together
 from causal_logic.graph.bits import Bits, Names, bad_names, named_twice
 from causal_logic.graph.graph import Graph, bits_of
@@ -55,10 +56,14 @@ def d_separated(graph: Graph, x: Names, y: Names, given: Names = ()) -> bool:
 
 def d_separated_many(graph: Graph, queries: Iterable[Question]) -> list[bool]:
     """`d_separated` for each (x, y, given)."""
-    bits, questions = bits_of(graph), list(queries)
-    if len(graph.edges) + 2 * len(graph.bidirected) + len(graph.nodes) <= min(3 * len(questions), SMALL):
-        return separated_together(bits, questions)
-    return [d_separated(graph, x, y, given) for x, y, given in questions]
+    bits, size = bits_of(graph), len(graph.edges) + 2 * len(graph.bidirected) + len(graph.nodes)
+    try:
+        questions = list(queries)
+        if size <= min(3 * len(questions), SMALL):
+            return separated_together(bits, questions)
+        return [d_separated(graph, x, y, given) for x, y, given in questions]
+    except (TypeError, ValueError) as error:
+        raise SourceError(f"expected an iterable of triples (x, y, given): {error}") from error
 
 
 def open_path(graph: Graph, x: Names, y: Names, given: Names = ()) -> Path | None:

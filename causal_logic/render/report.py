@@ -5,11 +5,10 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from causal_logic.engine.model import Model
-from causal_logic.errors import CausalLogicError, MissingExtraError
+from causal_logic.errors import CausalLogicError, MissingExtraError, SourceError
 from causal_logic.files import write_whole
 from causal_logic.question.queries import Query
 from causal_logic.question.statements import QueryStatement
@@ -20,6 +19,7 @@ from causal_logic.render.pictures.sketch import Sketch
 from causal_logic.render.pictures.svg import to_svg
 from causal_logic.render.terminal import harmless
 from causal_logic.results.base import Result
+from causal_logic.sources import as_path
 
 _MOST_TIMES, _TIMES_SHOWN = 4, 3  # of a longer time line, a picture shows a few times
 _LEGIBLE = 600  # nodes and edges
@@ -51,7 +51,7 @@ class Report:
         return f'<!DOCTYPE html>\n<html lang="en">\n{head}{wrap("body", body, "cg")}</html>\n'
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        write_whole(Path(path), self.html())
+        write_whole(as_path(path), self.html())
 
     def _contents(self) -> str:
         rows = (
@@ -87,13 +87,16 @@ class Report:
 
 def report(
     model: Model,
-    queries: Iterable[str | QueryStatement] | None = None,
+    queries: str | QueryStatement | Iterable[str | QueryStatement] | None = None,
     data: Any = None,
     *,
     title: str = "Causal report",
 ) -> Report:
     """Answer `queries`, or the model's own. An error in one does not stop the next. `data` is a frame or a path."""
+    if not isinstance(model, Model):
+        raise SourceError(f"expected a Model, not a {type(model).__name__}", hint="write Model(graph) or load(path)")
     context, entries = model.context(data), []
+    queries = [queries] if isinstance(queries, str | QueryStatement) else queries
     for query in model.queries if queries is None else [model.resolve(query) for query in queries]:
         try:
             entries.append(Entry(query, model.answer(query, context)))

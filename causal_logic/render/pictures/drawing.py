@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from causal_logic.engine.model import Model
 from causal_logic.errors import CausalLogicError, require_extra
@@ -18,6 +17,7 @@ from causal_logic.render.pictures.scene import Scene, compose
 from causal_logic.render.pictures.sketch import Sketch
 from causal_logic.render.pictures.svg import to_svg
 from causal_logic.render.pictures.tikz import to_document, to_tikz
+from causal_logic.sources import as_path
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Picture:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the format that the file's ending names."""
-        path = Path(path)
+        path = as_path(path)
         if path.suffix.lower() not in _FORMATS:
             raise CausalLogicError(f"cannot tell the format of {path}: its name must end in {', '.join(_FORMATS)}")
         write_whole(path, _FORMATS[path.suffix.lower()](self))
@@ -83,6 +83,8 @@ def draw(
     `group=False` gives each variable its own node, even where many have the same edges.
     """
     sketch = _sketch(subject, query)
+    if not isinstance(times, range | None):
+        raise CausalLogicError(f"times must be a range, not {times!r}")
     if times is not None and not any(time in times for time in sketch.all_times):
         raise CausalLogicError(f"no variable has a time in {times.start}..{times.stop - 1}")
     return Picture(compose(replace(sketch, times=times, grouped=group), key=key))
