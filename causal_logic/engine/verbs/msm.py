@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from causal_logic.engine.context import Context
 from causal_logic.engine.estimating import OPTIONS, prepared
 from causal_logic.engine.signature import Signature, one_of
@@ -25,7 +23,10 @@ def answer(query: Query, context: Context) -> MsmResult:
     from causal_logic.estimation.marginal.survival import survival_curves
 
     method = query.method or "ipw"
-    pieces, identification = identified_pieces(query, context.study, method)
+    key = (identified_pieces, id(query))  # the entry holds the query, so no other can have its id
+    _, (pieces, identification) = context.memory.recall(
+        key, lambda: (query, identified_pieces(query, context.study, method))
+    )
     if not pieces:
         return MsmResult(**identified_fields(identification))
     scope, plan = prepared(query, context, method)
@@ -33,9 +34,11 @@ def answer(query: Query, context: Context) -> MsmResult:
     inference = infer(scope.run, model.coefficients, plan, scope.guards)
     goal = str(query.options.get("goal", "min" if pieces[0].outcome in context.study.events else "max"))
     rule = tuple(implied_rules(scope, model, [each.estimate for each in inference.intervals], goal))
+    fields = identified_fields(identification)
+    fields["method"] = method
     pairs = zip(model.columns, inference.intervals, strict=True)
     return MsmResult(
-        **identified_fields(replace(identification, method=method)),
+        **fields,
         coefficients={column.label: CurvePoint({}, *interval) for column, interval in pairs},
         link=model.link,
         survival=tuple(CurvePoint(at, *point) for at, point in survival_curves(scope, model, inference, plan.level)),

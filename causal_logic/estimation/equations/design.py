@@ -12,6 +12,7 @@ from causal_logic.estimation.equations.run import Run
 from causal_logic.formula.arrays import Array, Index
 
 BLOCK_CELLS = 200_000
+FEW = 4  # so few columns are quicker to read where they lie than to copy into a block
 NARROW = 13  # up to this many columns, products with vectors are quicker than one product of matrices
 
 
@@ -55,14 +56,18 @@ class Matrix:
 
     def times(self, coefficients: Array) -> Array:
         """For each row, the sum of coefficient times column; for a matrix of coefficients, one such for each."""
-        result = np.empty((*coefficients.shape[:-1], self.size))
+        result = np.zeros((*coefficients.shape[:-1], self.size))
+        if len(self.columns) <= FEW:
+            for column, coefficient in zip(self.columns, coefficients.T[..., None], strict=True):
+                result += coefficient * column
+            return result
         for rows, block in self.blocks():
             result[..., rows] = coefficients @ block
         return result
 
     def sums(self, weights: Array) -> Array:
         """The weighted sum of each column."""
-        if self.size <= self.step:
+        if self.size <= self.step and len(self.columns) > FEW:
             return next(self.blocks())[1] @ weights
         return np.array([column @ weights if column.ndim else column * weights.sum() for column in self.columns])
 
@@ -74,24 +79,19 @@ class Records(NamedTuple):
     responses: Array  # one row for each response
     weights: Array
 
-    def at(self, rows: slice | Index) -> Records:
-        columns, weights = [each[rows] if each.ndim else each for each in self.matrix.columns], self.weights[rows]
-        return Records(Matrix(columns, len(weights)), self.responses[:, rows], weights)
-
-    def weighing(self) -> Records:
-        """Without the rows whose weight is 0."""
-        return self if self.weights.all() else self.at((self.weights != 0).nonzero()[0])
+    def head(self, size: int) -> Records:
+        columns, weights = [each[:size] if each.ndim else each for each in self.matrix.columns], self.weights[:size]
+        return Records(Matrix(columns, len(weights)), self.responses[:, :size], weights)
 
 
 def stacked(pool: Sequence[Records]) -> Records:
-    """Several sets of rows as one."""
-    matrices, responses, weights = zip(*pool, strict=True)
-    block, start = np.empty((len(matrices[0].columns), sum(map(len, weights)))), 0
-    for matrix in matrices:
-        for line, column in zip(block[:, start : start + matrix.size], matrix.columns, strict=True):
-            line[:] = column
-        start += matrix.size
-    return Records(Matrix(list(block), start), np.concatenate(responses, axis=1), np.concatenate(weights))
+    """Several sets of rows as one, without the rows whose weight is 0."""
+    kept = []
+    for matrix, responses, weights in pool:
+        used = (weights != 0).nonzero()[0]
+        kept.append((matrix.rows(used), responses.take(used, axis=1), weights[used]))
+    block, responses, weights = (np.concatenate(each, axis=-1) for each in zip(*kept, strict=True))
+    return Records(Matrix(list(block), len(weights)), responses, weights)
 
 
 def squares(block: Array, weights: Array) -> Array:

@@ -126,7 +126,7 @@ class Regression(Node[Fit]):
         for design, responses, weight in self.samples:
             observed = part.rows(responses[0])[None] if self.count == 1 else np.array(list(map(part.rows, responses)))
             pool.append(Records(part[design], observed, part[MASS] if weight is ONE else part[MASS] * part[weight]))
-        return [stacked(pool).weighing()] if len(pool) > 1 and part.size < GATHERED_ROWS else pool
+        return [stacked(pool)] if len(pool) > 1 and part.size < GATHERED_ROWS else pool
 
     def _survey(self, pool: Sequence[Records]) -> Frame:
         heads = []
@@ -148,7 +148,7 @@ class Regression(Node[Fit]):
         least = max(2048, BLOCK_CELLS // len(self.labels))
         if self.link == "identity" or run.size < 4 * least:
             return None
-        heads = [each.at(slice(max(least, each.matrix.size // 12))) for each in self._records(run.first_part())]
+        heads = [each.head(max(least, each.matrix.size // 12)) for each in self._records(run.first_part())]
         pilot = maximize(lambda at: self._moments(frame.centre, at, heads), start, frame.spread, 0.1, linear=False)
         return pilot if pilot.regular else None
 
@@ -204,7 +204,7 @@ class Regression(Node[Fit]):
             named = self.named(parted)
             raise DataError(
                 f"separation in {self.name}: some values of {named} predict the response perfectly, so no fit exists; "
-                "use fewer terms, a line pooled over time, `with models=saturated` or `with link=identity`"
+                "use fewer terms, `with models=saturated` or `with link=identity`; over time, a pooled line or `lags=1`"
             )
 
     def named(self, columns: Sequence[int], most: int = 8) -> str:

@@ -56,15 +56,18 @@ class Long(Layout):
 
     def stored(self, name: str) -> Value:
         series, time = split_time(name)
-        key = (series, self.study.domains.get(name, OPEN))
-        if key not in self._columns:
-            self._columns[key] = self._column(name)
         if time is None:
-            return self._of_unit(self._columns[key], name)
-        step = time - self.times.start
-        rows = self._order[self._starts + np.clip(step, 0, self.lengths - 1)]
-        present = (step >= 0) & (step < self.lengths)
-        return rearranged(self._columns[key], lambda values: np.where(present, values[rows], np.nan))
+            return self._of_unit(self._column(name), name)
+        key, step = (series, self.study.domains.get(name, OPEN)), time - self.times.start
+        if key not in self._columns:
+            self._columns[key] = rearranged(self._column(name), self._by_time)
+        return rearranged(self._columns[key], lambda times: times[step if 0 <= step < len(times) else -1])
+
+    def _by_time(self, values: Array) -> Array:
+        """One row for each time, and last a row of gaps."""
+        times = np.full((self.lengths.max() + 1, self.size), np.nan)
+        times.T[np.arange(len(times)) < self.lengths[:, None]] = values[self._order]
+        return times
 
     def labels(self, name: str) -> Value:
         if name in self.study.derived:
