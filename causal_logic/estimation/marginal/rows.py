@@ -129,7 +129,7 @@ class Equations:
         for name in self.piece.open:
             law = self.numerators[name]
             if not law.levels:
-                message = f"events come before {name}, so some units have no dose to put in the terms"
+                message = "events come before the last treatment, so some units lack a dose to put in the terms"
                 raise Unsuited(message, hint="model the hazard instead: msm hazard(D[k](A[..]=a)) ~ a[k] + k")
             found = [
                 {**history, name: Const(level)}

@@ -47,7 +47,7 @@ def note_skew(scope: Scope, law: Law) -> None:
     """Weights divide by a normal density, which is far too small in a long tail."""
     residual, among = scope.data(Var(law.variable)) - law.mean(), law.model.sample.weight
     squares = residual * residual
-    skewness = scope.run[mean(squares * residual, among)] / scope.run[mean(squares, among)] ** 1.5
+    skewness = scope.run[mean(squares * residual, among) / operation("^", mean(squares, among), constant(1.5))]
     if abs(skewness) > max(SKEWED, 4 * np.sqrt(6 / scope.count(among))):  # that is four standard errors
         scope.note(
             f"the weights take {split_time(law.variable)[0]} to be normal about its mean, but it is skewed, so "
