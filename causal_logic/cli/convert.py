@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from causal_logic.cli.arguments import FILE
 from causal_logic.engine.model import load
 from causal_logic.errors import CausalLogicError
 from causal_logic.files import write_whole
@@ -16,8 +17,8 @@ from causal_logic.render.terminal import harmless
 
 
 @click.command()
-@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
-@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write here; else to the screen.")
+@click.argument("file", type=FILE)
+@click.option("-o", "--output", type=FILE, help="Write here; else to the screen.")
 @click.option("--to", "language", type=click.Choice(list(WRITERS)), help="The format, if not the one OUTPUT ends in.")
 def command(file: Path, output: Path | None, language: str | None) -> None:
     """Write the graph of FILE, with its roles and positions, as .cg, dagitty or DOT."""

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import click
 
-from causal_logic.engine.model import load
+from causal_logic.cli.arguments import FILE, load_nonempty
+from causal_logic.question.program import collector_paused
 from causal_logic.render.pictures.drawing import draw
 
 
@@ -20,18 +21,19 @@ def _times(context: click.Context, option: click.Parameter, text: str | None) ->
 
 
 @click.command()
-@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("file", type=FILE)
 @click.option("-q", "--query", help="Mark this query's answer: its SWIG, open path, hedge or adjustment set.")
 @click.option(
     "-o",
     "--output",
     required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="The picture: .svg, .png, .pdf, .tikz, or .tex for a whole LaTeX document.",
+    type=FILE,
+    help="The picture: .svg, .png, .pdf, .tikz, or .tex for a whole document.",
 )
 @click.option("--times", metavar="FIRST..LAST", callback=_times, help="Show only these times.")
 @click.option("--group/--no-group", default=True, help="Whether many variables with the same edges share a node.")
 @click.option("--key/--no-key", default=True, help="Whether to say beneath the picture what the marks mean.")
 def command(file: Path, query: str | None, output: Path, times: range | None, group: bool, key: bool) -> None:
     """Draw the graph in FILE, a .cg file or a graph from another tool. No table is read."""
-    draw(load(file), query, times=times, group=group, key=key).save(output)
+    with collector_paused():
+        draw(load_nonempty(file), query, times=times, group=group, key=key).save(output)

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from causal_logic.cli import BAD_INPUT, FAILED, complain
-from causal_logic.engine.model import load
+from causal_logic.cli.arguments import FILE, data_option, load_nonempty, queries_option
 from causal_logic.errors import CausalLogicError, require_extra
 from causal_logic.render.report import report
 from causal_logic.render.terminal import harmless
@@ -21,18 +21,16 @@ def _page(context: click.Context, option: click.Parameter, path: Path) -> Path:
 
 
 @click.command()
-@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
-@click.option("-q", "--query", "queries", multiple=True, help="Answer this in place of the file's queries.")
-@click.option("--data", type=click.Path(path_type=Path), help="Use this table in place of the file's.")
-@click.option(
-    "-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path), callback=_page, help="The page."
-)
+@click.argument("file", type=FILE)
+@queries_option
+@data_option
+@click.option("-o", "--output", required=True, type=FILE, callback=_page, help="The page.")
 @click.option("--title", help="The page's heading, in place of the file's name.")
 def command(file: Path, queries: tuple[str, ...], data: Path | None, output: Path, title: str | None) -> None:
     """Write the answers to FILE's queries, with pictures, formulas and plots, as one page that needs nothing else."""
     for module in ("pygraphviz", "matplotlib"):
         require_extra(module, "draw")
-    model = load(file)
+    model = load_nonempty(file)
     page = report(model, queries or (None if model.queries else ["overview"]), data, title=title or file.name)
     page.save(output)
     status = 0

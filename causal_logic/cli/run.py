@@ -5,18 +5,18 @@ from __future__ import annotations
 import json
 import shutil
 import sys
-import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import click
 
 from causal_logic.cli import BAD_INPUT, FAILED, complain
-from causal_logic.engine.model import load
-from causal_logic.errors import CausalLogicError, SourceError
+from causal_logic.cli.arguments import FILE, data_option, load_nonempty, queries_option
+from causal_logic.cli.watch import watching
+from causal_logic.errors import CausalLogicError
 from causal_logic.render.terminal import harmless, result_lines
 from causal_logic.results.base import Result
 
@@ -27,31 +27,23 @@ _STYLES: dict[str, dict[str, Any]] = {
     "math": {"fg": "cyan"},
     "failure": {"fg": "red", "bold": True},
 }
-_WATCH_SECONDS = 0.2
 
 
 @click.command()
-@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
-@click.option("-q", "--query", "queries", multiple=True, help="Answer this in place of the file's queries.")
-@click.option("--data", type=click.Path(path_type=Path), help="Use this table in place of the file's.")
+@click.argument("file", type=FILE)
+@queries_option
+@data_option
 @click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
 @click.option("--brief", is_flag=True, help="Leave out assumptions and proofs.")
 @click.option("--full", is_flag=True, help="Print every step of a long proof.")
-@click.option("--watch", is_flag=True, help="Run again whenever the file or its table changes.")
+@click.option("--watch", is_flag=True, help="Run again whenever the file, its table or an imported graph changes.")
 @click.option("--scheduler", metavar="ADDRESS", help="Spread the work over this Dask cluster.")
 def command(watch: bool, **options: Any) -> None:
     """Answer the queries in FILE, a .cg file or a graph from another tool."""
     run = _Run(**options)
-    if not watch:
-        sys.exit(run.once())
-    while True:
-        click.clear()
-        try:
-            run.once()
-        except CausalLogicError as error:
-            complain(error)
-        while all(_stamp(path) == stamp for path, stamp in run.read.items()):
-            time.sleep(_WATCH_SECONDS)
+    if watch:
+        watching(run.once, run.file, run.data)
+    sys.exit(run.once())
 
 
 @dataclass
@@ -63,16 +55,10 @@ class _Run:
     brief: bool
     full: bool
     scheduler: str | None
-    read: dict[Path, int | None] = field(default_factory=dict)  # when each input was last changed
 
     def once(self) -> int:
         """Print every answer and return the exit status. An error in one query does not stop the next."""
-        self.read = {self.file: _stamp(self.file)}
-        model = load(self.file)
-        if table := self.data or model.study.source.path:
-            self.read[table] = _stamp(table)
-        if not model.graph.nodes:
-            raise SourceError(f"{self.file} holds no graph", hint="start with an arrow, such as A -> Y")
+        model = load_nonempty(self.file)
         queries = [model.resolve(text) for text in self.queries] or model.queries or [model.resolve("overview")]
         status, records, warned = 0, [], set[str]()
         with _progress_bar() as progress:
@@ -105,13 +91,6 @@ class _Run:
 
 def _paint(text: str, role: str) -> str:
     return click.style(text, **_STYLES[role])
-
-
-def _stamp(path: Path) -> int | None:
-    try:
-        return path.stat().st_mtime_ns
-    except OSError:  # an editor may be replacing the file
-        return None
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from causal_logic.formula.expressions import Expr, Level, Symbol
-from causal_logic.formula.notation import LATEX, TEXT
+from causal_logic.formula.notation import LATEX, TEXT, Notation
 from causal_logic.formula.printing import Printer
 from causal_logic.formula.tree import Definition
 
@@ -26,11 +26,14 @@ class Formula:
 
     @cached_property
     def text(self) -> str:
-        return Printer(TEXT, self.index, shorten=self.shorten).formula(self.body, self.definitions, self.idle)
+        return self.printed(TEXT)
 
     @cached_property
     def latex(self) -> str:
-        return Printer(LATEX, self.index, shorten=self.shorten).formula(self.body, self.definitions, self.idle)
+        return self.printed(LATEX)
+
+    def printed(self, notation: Notation) -> str:
+        return Printer(notation, self.index, shorten=self.shorten).formula(self.body, self.definitions, self.idle)
 
     def sympy(self) -> Any:
         """The formula as a sympy expression. `.doit()` expands its sums over the declared levels."""

@@ -11,7 +11,6 @@ from causal_logic.formula.expressions import Level
 from causal_logic.formula.formula import Formula
 from causal_logic.formula.names import spell_level
 from causal_logic.formula.notation import IF, POWER, Notation
-from causal_logic.formula.printing import Printer
 from causal_logic.render.terminal import harmless
 
 _UNBROKEN = 48  # characters; a line may break inside longer brackets, and between pieces of half this length
@@ -22,7 +21,7 @@ _BARE = re.compile(rf"{_MARKUP.pattern}|(?P<number>[0-9.]+)|(?P<sign>[^ ])| ")
 
 def to_mathml(formula: Formula) -> str:
     """HTML: a `div` for the formula and one for each of its definitions."""
-    return Printer(MathmlNotation(), formula.index).formula(formula.body, formula.definitions, formula.idle)
+    return formula.printed(MathmlNotation())
 
 
 def _token(tag: str, text: str) -> str:

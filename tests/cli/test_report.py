@@ -48,3 +48,10 @@ def test_bad_input_writes_nothing(cg, tmp_path):
     assert cg("", "report", "-o", "study.cg").exit_code == 2
     assert [path.name for path in tmp_path.iterdir()] == ["study.cg"]
     assert (tmp_path / "study.cg").read_text().startswith("L -> A")
+
+
+@pytest.mark.parametrize(("verb", "output"), [("draw", "out.svg"), ("report", "out.html")])
+def test_a_file_with_no_graph_is_named_and_nothing_is_written(tmp_path, verb, output):
+    (tmp_path / "empty.cg").write_text("# nothing yet")
+    ran = CliRunner().invoke(main, [verb, str(tmp_path / "empty.cg"), "-o", str(tmp_path / output)])
+    assert ran.exit_code == 2 and "empty.cg holds no graph" in ran.output and not (tmp_path / output).exists()

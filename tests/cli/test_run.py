@@ -111,14 +111,16 @@ def test_a_closed_pipe_ends_quietly(tmp_path):
         assert child.stderr.read() == b""
 
 
-def test_watch_answers_again_and_ends_on_an_interrupt(tmp_path):
-    (path := tmp_path / "s.cg").write_text("A -> Y; check A _||_ Y")
+@pytest.mark.parametrize(("edited", "text"), [("s.cg", "variable A, Y; check A _||_ Y"), ("g.dagitty", "dag { A Y }")])
+def test_watch_answers_again_and_ends_on_an_interrupt(tmp_path, edited, text):
+    (tmp_path / "g.dagitty").write_text("dag { A -> Y }")
+    (path := tmp_path / "s.cg").write_text('graph "g.dagitty"; check A _||_ Y')
     with subprocess.Popen([*COMMAND, "run", path, "--watch"], stdout=-1, stderr=-1, text=True) as child:
         (watchdog := threading.Timer(60, child.kill)).start()
         try:
             assert "A -> Y" in next(line for line in child.stdout if "separated" in line)
-            (tmp_path / "new").write_text("variable A, Y; check A _||_ Y")
-            (tmp_path / "new").replace(path)
+            (tmp_path / "new").write_text(text)
+            (tmp_path / "new").replace(tmp_path / edited)
             assert next(line for line in child.stdout if "separated" in line).strip() == "separated"
         finally:
             child.send_signal(signal.SIGINT)

@@ -45,3 +45,8 @@ def test_a_long_formula_can_break_between_lines_and_loses_nothing():
     tree = typeset(f"{{{', '.join(names)}}} -> Y", f"identify E[Y | {', '.join(f'{name}=1' for name in names)}]")
     assert len(tree.findall("div/math")) > 3
     assert [list(tree.itertext()).count(name) for name in names] == [1] * len(names)
+
+
+def test_a_level_is_not_shortened_to_the_name_of_another_variable():
+    tree = typeset("A -> Y; a -> y", "identify P(Y | do(A))")
+    assert "".join(tree.itertext()) == "P(Y=y|A=a)"
