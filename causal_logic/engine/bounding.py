@@ -10,7 +10,7 @@ from causal_logic.engine.context import Context
 from causal_logic.engine.signature import one_of, whole
 from causal_logic.errors import DataError
 from causal_logic.formula.expressions import Expr
-from causal_logic.question.estimands import regimes
+from causal_logic.question.estimands import treatments_of
 from causal_logic.question.queries import Case, Query
 from causal_logic.question.study import Domain
 
@@ -60,7 +60,7 @@ def assumptions_of(values: Values, design: Design) -> Iterator[str]:
         held = [name for name in plan.inputs[effect] if name != cause and name in graph.descendants(cause)]
         fixed = f" with {', '.join(held)} held fixed" if held else ""
         yield f"monotone: raising {cause}{fixed} lowers {effect} in no unit"
-    treatments = {treatment for regime in regimes(design.estimand) for treatment in regime.treatments}
+    treatments = treatments_of(design.estimand)
     affected = graph.descendants(child for treatment in treatments for child in graph.children(treatment))
     for name in plan.inputs:
         if bounds := values.study.domains.get(name, Domain()).bounds:

@@ -105,9 +105,11 @@ def pick(choices: Array, codes: Array) -> Array:
 def level_at(value: Value, position: int) -> Level | None:
     """One entry as a user would write it; None for a gap."""
     entry = float(floats(value).flat[position])
-    if entry != entry:
+    if np.isnan(entry):
         return None
-    return value.levels[int(entry)] if isinstance(value, Text) else int(entry) if entry.is_integer() else entry
+    if isinstance(value, Text):
+        return value.levels[int(entry)]
+    return int(entry) if entry.is_integer() else entry
 
 
 def as_numbers(value: Value) -> Array:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -83,6 +83,18 @@ class Draw(Expr):
 
     def map(self, change: Callable[[Expr], Expr]) -> Expr:
         return Draw(self.family, tuple(map(change, self.args)), self.levels)
+
+    @property
+    def chances(self) -> tuple[Expr, ...]:
+        """The chance of each of `levels`."""
+        return (Op("-", (Const(1), *self.args)), *self.args) if self.family == "bernoulli" else self.args
+
+
+def joined(operator: str, operands: Sequence[Expr], empty: Expr) -> Expr:
+    """The operator on two operands or more, a lone operand as it is, and `empty` for none."""
+    if len(operands) > 1:
+        return Op(operator, tuple(operands))
+    return operands[0] if operands else empty
 
 
 def walk(*roots: Expr) -> list[Expr]:

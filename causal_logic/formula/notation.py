@@ -21,11 +21,8 @@ class Notation:
     fraction_binds = SUM
 
     def name(self, name: str, primes: int = 0, time: str = "") -> str:
-        return (
-            (name if name.isidentifier() and name not in RESERVED else spell(name))
-            + "′" * primes
-            + (time and f"[{time}]")
-        )
+        spelt = name if name.isidentifier() and name not in RESERVED else spell(name)
+        return spelt + "′" * primes + (time and f"[{time}]")
 
     def level(self, level: Level) -> str:
         return spell_level(level)
@@ -94,6 +91,11 @@ def escape_latex(text: str) -> str:
     return text.translate(_ESCAPES)
 
 
+def subscripted(name: str, time: str) -> tuple[str, str]:
+    """A name and its subscript, which is its time or else the digits of `L1`."""
+    return (name[0], name[1:]) if not time and re.fullmatch("[A-Za-z][0-9]+", name) else (name, time)
+
+
 class LatexNotation(Notation):
     """LaTeX, with amsmath."""
 
@@ -103,8 +105,7 @@ class LatexNotation(Notation):
     fraction_binds = POWER
 
     def name(self, name: str, primes: int = 0, time: str = "") -> str:
-        if not time and re.fullmatch("[A-Za-z][0-9]+", name):
-            name, time = name[0], name[1:]
+        name, time = subscripted(name, time)
         if not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name):
             name = rf"\text{{{escape_latex(name)}}}"
         elif len(name) > 1:

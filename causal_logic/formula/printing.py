@@ -93,7 +93,7 @@ class Printer:
                 wrap = notation.probability if is_truth(node.of) else notation.mean
                 return wrap(self.truth(node.of), self.listing(node.given)), ATOM
             case Var():
-                self._ambiguous |= self._spellings.setdefault(level_name(node.name), node.name) != node.name
+                self._note_spelling(node.name)
                 return self.name(node.name), ATOM
             case Const():
                 return notation.level(node.value), ATOM if isinstance(node.value, str) or node.value >= 0 else ADD
@@ -198,16 +198,15 @@ class Printer:
         if not isinstance(item, Binding):
             return self.truth(item)
         variable, value = item
-        if (
-            isinstance(value, Symbol)
-            and self.shorten
-            and value.name.replace("′", "") == (lower := level_name(variable))
-        ):
-            self._ambiguous |= self._spellings.setdefault(lower, variable) != variable
+        if isinstance(value, Symbol) and self.shorten and value.name.replace("′", "") == level_name(variable):
+            self._note_spelling(variable)
             return self.name(value.name)
         if isinstance(value, Var) and value.name == variable:
             return self.show(value)
         return f"{self.name(variable)}={self.truth(value, MULTIPLY)}"
+
+    def _note_spelling(self, variable: str) -> None:
+        self._ambiguous |= self._spellings.setdefault(level_name(variable), variable) != variable
 
     def name(self, name: str) -> str:
         if name.isidentifier():

@@ -108,11 +108,11 @@ class _Converter:
         return atoms.Expectation(body, bound.values(), levels, atoms.pairs(given)) if bound else body
 
     def _density(self, node: Density, scope: Scope) -> Any:
-        value, args = self.convert(node.value, scope), [self.convert(arg, scope) for arg in node.draw.args]
+        value = self.convert(node.value, scope)
         if node.draw.family == "normal":
-            mean, spread = args
+            mean, spread = (self.convert(arg, scope) for arg in node.draw.args)
             return sympy.exp(-(((value - mean) / spread) ** 2) / 2) / (spread * sympy.sqrt(2 * sympy.pi))
-        chances = [1 - args[0], args[0]] if node.draw.family == "bernoulli" else args
+        chances = (self.convert(chance, scope) for chance in node.draw.chances)
         both = zip(node.draw.levels, chances, strict=True)
         return sympy.Add(*(chance * atoms.Indicator("=", value, atoms.from_level(level)) for level, chance in both))
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from causal_logic.formula.expressions import Const, Draw, Expr, Op, Symbol
+from causal_logic.formula.expressions import Const, Draw, Expr, Op, Symbol, joined
 
 ONE = Const(1)
 
@@ -136,7 +136,7 @@ def product(factors: Iterable[Expr]) -> Expr:
             flat += factor.args
         elif factor is not ONE:
             flat.append(factor)
-    return Op("*", tuple(flat)) if len(flat) > 1 else flat[0] if flat else ONE
+    return joined("*", flat, ONE)
 
 
 def total(over: Iterable[Symbol], body: Expr) -> Expr:
@@ -152,7 +152,9 @@ def free_symbols(node: Expr) -> list[Symbol]:
     """The symbols that nothing in `node` binds, each once, in order."""
     if isinstance(node, Symbol):
         return [node]
-    bound = set(node.over) if isinstance(node, Sum) else {node.over} if isinstance(node, Quantile) else ()
+    bound = set(node.over) if isinstance(node, Sum) else set()
+    if isinstance(node, Quantile):
+        bound.add(node.over)
     return list(dict.fromkeys(symbol for part in node.parts() for symbol in free_symbols(part) if symbol not in bound))
 
 

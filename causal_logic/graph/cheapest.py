@@ -41,7 +41,8 @@ def _network(task: Separation, costs: Mapping[int, float]) -> Network:
     network: Network = defaultdict(dict)
     network[_SOURCE] = {3 * v + _ENTRY: inf for v in members(task.x)}
     for v in sorted(inside):
-        network[3 * v + _ENTRY][3 * v + _EXIT] = 0 if v in must else costs.get(v, 1) if v in allowed else inf
+        price = costs.get(v, 1) if v in allowed else inf
+        network[3 * v + _ENTRY][3 * v + _EXIT] = 0 if v in must else price
         family = 3 * v + _FAMILY
         for member in [v, *(parent for parent in task.bits.parent_lists[v] if parent not in cut)]:
             network[3 * member + _EXIT][family] = network[family][3 * member + _ENTRY] = inf

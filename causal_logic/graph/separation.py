@@ -128,7 +128,7 @@ def _without_loops(bits: Bits, states: list[int], stop: int) -> Path:
     for i, (before, after) in enumerate(pairwise(states)):
         v, w = before >> 1, after >> 1
         if v == nodes[-1] and last_visit[v] == i:
-            forward = v not in stopped and v in bits.parent_lists[w]
+            pointing_at_w = "->" if v not in stopped and v in bits.parent_lists[w] else "<->"
             nodes.append(w)
-            arrows.append("<-" if not after & 1 else "->" if forward else "<->")
+            arrows.append(pointing_at_w if after & 1 else "<-")
     return Path(tuple(bits.names[v] for v in nodes), tuple(arrows))

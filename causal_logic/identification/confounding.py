@@ -20,7 +20,7 @@ from causal_logic.identification.bounds.plan import gates_of, subject_of
 from causal_logic.identification.identify import identify
 from causal_logic.identification.routes import Route, Sequence
 from causal_logic.identification.setting import restricted
-from causal_logic.question.estimands import Summary, regimes, summaries, symbols
+from causal_logic.question.estimands import Summary, summaries, symbols, treatments_of
 from causal_logic.question.regimes import Rule
 from causal_logic.question.study import Study
 from causal_logic.question.text import describe
@@ -51,7 +51,7 @@ class Adjusted(NamedTuple):
 
 def treatment_of(study: Study, estimand: Expr) -> str:
     losses = {indicator for indicators in study.indicators.values() for indicator in indicators}
-    found = sorted({treatment for regime in regimes(estimand) for treatment in regime.treatments} - losses)
+    found = sorted(treatments_of(estimand) - losses)
     if len(found) != 1:
         raise SourceError(f"δ describes the confounding of one treatment, but this estimand sets {len(found)}")
     return found[0]

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from causal_logic.errors import SourceError
-from causal_logic.formula.expressions import Const, Expr, Level, Op, Symbol
+from causal_logic.formula.expressions import Const, Expr, Level, Op, Symbol, joined
 from causal_logic.formula.names import level_name, unused_name
+from causal_logic.formula.tree import ONE
 from causal_logic.graph.bits import Names
 from causal_logic.graph.graph import Graph, bits_of
 from causal_logic.graph.separation import disjoint_masks
@@ -31,7 +32,7 @@ def identify(graph: Graph | Study, outcome: Settings, do: Settings = (), given: 
     )
     if not events:
         raise SourceError("name at least one outcome")
-    return engine.identify(study, Summary("P", Op("and", events) if events[1:] else events[0], conditions))
+    return engine.identify(study, Summary("P", joined("and", events, ONE), conditions))
 
 
 def _open(variable: str, taken: set[str]) -> Symbol:

@@ -16,7 +16,7 @@ from causal_logic.identification.setting import restricted, unabsorbed
 from causal_logic.identification.simplest import simplest
 from causal_logic.identification.solver import Solver
 from causal_logic.identification.terms import cancelled, moves_with, split_means
-from causal_logic.question.estimands import Summary, regimes
+from causal_logic.question.estimands import Summary, regimes, treatments_of
 from causal_logic.question.study import Assumption, Study
 from causal_logic.question.worlds import leaves, nested_in, place_of
 
@@ -44,7 +44,7 @@ def identify(
         raise SourceError("the general algorithm takes no adjustment set")
     answer = _Identifier(study, estimand, request).answer()
     if answer.status == "identified" and study.source.where:
-        narrowed = restricted(study, [name for regime in regimes(estimand) for name in regime.treatments])
+        narrowed = restricted(study, treatments_of(estimand))
         if narrowed is not study:
             return _Identifier(narrowed, estimand, request, exact=False).answer()
     if answer.status == "undecided" and study.absorbing and (weaker := unabsorbed(study, estimand)):

@@ -92,8 +92,7 @@ def _chance(rule: Expr, level: Const) -> Expr:
     """That a rule assigns this level."""
     if not isinstance(rule, Draw) or not rule.levels:
         return Op("=", (rule, level))
-    chances = (Op("-", (Const(1), *rule.args)), *rule.args) if rule.family == "bernoulli" else rule.args
-    return dict(zip(rule.levels, chances, strict=True)).get(level.value, Const(0))
+    return dict(zip(rule.levels, rule.chances, strict=True)).get(level.value, Const(0))
 
 
 def _in_world(read: Expr, world: Regime) -> Expr | None:

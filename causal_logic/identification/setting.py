@@ -12,7 +12,7 @@ from causal_logic.formula.names import previous
 from causal_logic.graph.graph import Graph
 from causal_logic.graph.masks import Table, members, step, table_of
 from causal_logic.graph.projection import project
-from causal_logic.question.estimands import Summary, regimes, summaries, unlabelled
+from causal_logic.question.estimands import Summary, summaries, treatments_of, unlabelled
 from causal_logic.question.regimes import Regime, Rule
 from causal_logic.question.study import Study
 from causal_logic.question.worlds import World, common_regime, leaves, place_of
@@ -115,7 +115,7 @@ def unabsorbed(study: Study, estimand: Expr) -> Study | None:
     graph, conditions = study.graph, [part for summary in summaries(estimand) for part in summary.given]
     if any(place_of(leaf)[0] in study.absorbing for leaf in leaves(*conditions)):
         return None
-    treatments = {name for regime in regimes(estimand) for name in regime.treatments}
+    treatments = treatments_of(estimand)
     later = {name for name in study.absorbing & treatments if previous(name) in graph}
     edges = [(tail, head) for tail, head in graph.edges if head not in later or tail == previous(head)]
     bidirected = [pair for pair in graph.bidirected if later.isdisjoint(pair)]

@@ -32,8 +32,9 @@ def split_means(estimand: Expr, *, always: bool = False) -> Expr:
     scaled = len(varying) == 1 and (of.name == "*" or (of.name == "/" and varying[0] is of.args[0]))
     if of.name in ("+", "-", "neg", "mean") or scaled:
         return of.map(mean)
-    factors = of.args[: 1 if of.name == "/" else None] if of.name in ("*", "/") and len(varying) <= _FEW_FACTORS else ()
-    for place, arg in enumerate(factors):
+    if of.name not in ("*", "/") or len(varying) > _FEW_FACTORS:
+        return estimand
+    for place, arg in enumerate(of.args[:1] if of.name == "/" else of.args):
         if isinstance(arg, Op) and arg.name in ("+", "-", "neg") and _spans_worlds(arg):
             before, after = of.args[:place], of.args[place + 1 :]
             parts = [(*before, part, *after) for part in arg.args]
@@ -74,12 +75,18 @@ def cancelled(estimand: Expr, simplest: Callable[[Summary], Expr]) -> Expr:
                 weights[term] = weights.get(term, 0) + weight
 
     collect(split_means(estimand, always=True), 1)
+    return _weighted_sum(weights)
+
+
+def _weighted_sum(weights: dict[Expr, float]) -> Expr:
+    """With the terms that are subtracted last."""
     total: Expr | None = None
     for term, weight in sorted(weights.items(), key=lambda pair: pair[1] < 0):
         if abs(weight) > 1e-12:
             size = number(weight if total is None else abs(weight))
-            scaled = size if term == _UNIT else term if size == _UNIT else product([size, term])
-            total = scaled if total is None else Op("+" if weight > 0 else "-", (total, scaled))
+            scaled = term if size == _UNIT else product(factor for factor in (size, term) if factor != _UNIT)
+            sign = "+" if weight > 0 else "-"
+            total = scaled if total is None else Op(sign, (total, scaled))
     return total or Const(0)
 
 

@@ -58,6 +58,10 @@ def regimes(estimand: Expr) -> tuple[Regime, ...]:
     return tuple(found)
 
 
+def treatments_of(estimand: Expr) -> set[str]:
+    return {treatment for regime in regimes(estimand) for treatment in regime.treatments}
+
+
 def symbols(estimand: Expr) -> tuple[Symbol, ...]:
     """The symbolic levels, those in regimes included."""
     found, todo = [], [estimand]

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 from causal_logic.formula.expressions import Level
 from causal_logic.formula.formula import Formula
 from causal_logic.formula.names import spell_level
-from causal_logic.formula.notation import IF, POWER, Notation
+from causal_logic.formula.notation import IF, POWER, Notation, subscripted
 from causal_logic.render.terminal import harmless
 
 _UNBROKEN = 48  # characters; a line may break inside longer brackets, and between pieces of half this length
@@ -61,8 +61,7 @@ class MathmlNotation(Notation):
     fraction_binds = POWER
 
     def name(self, name: str, primes: int = 0, time: str = "") -> str:
-        if not time and re.fullmatch("[A-Za-z][0-9]+", name):
-            name, time = name[0], name[1:]
+        name, time = subscripted(name, time)
         letters = _token("mi", name + "′" * primes)
         return _stacked("msub", letters, time) if time else letters
 

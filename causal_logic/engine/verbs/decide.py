@@ -14,7 +14,7 @@ from causal_logic.engine.signature import Kind, Signature, one_of
 from causal_logic.errors import DataError, SourceError
 from causal_logic.formula.expressions import Const, Expr, Level, Op, Symbol, Var, variables
 from causal_logic.identification.identify import identify
-from causal_logic.question.estimands import bind, regimes, symbols
+from causal_logic.question.estimands import bind, symbols, treatments_of
 from causal_logic.question.queries import Query
 from causal_logic.results.bounds import Choice, DecideResult, Decision
 
@@ -71,7 +71,7 @@ def answer(query: Query, context: Context) -> DecideResult:
 
 
 def _stratifiers(context: Context, estimand: Expr) -> tuple[Symbol, ...]:
-    treatments = {treatment for regime in regimes(estimand) for treatment in regime.treatments}
+    treatments = treatments_of(estimand)
     for symbol in (found := symbols(estimand)):
         if not symbol.variable or symbol.variable in context.study.graph.descendants(treatments) - treatments:
             name = symbol.variable or symbol.name

@@ -7,18 +7,16 @@ effects of them. An instrument is independent of the types given the strata; a s
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, replace
-from functools import reduce
-from operator import or_
 from typing import NamedTuple
 
 from causal_logic.errors import SourceError
 from causal_logic.formula.expressions import Expr, Natural, Var, walk
-from causal_logic.formula.names import split_time, timed
+from causal_logic.formula.names import previous
 from causal_logic.graph.bits import Bits
 from causal_logic.graph.graph import Edge, Graph
-from causal_logic.graph.masks import members
+from causal_logic.graph.masks import members, step
 from causal_logic.graph.projection import project
 from causal_logic.graph.separation import separated
 from causal_logic.question.estimands import Counterfactual, regimes
@@ -87,7 +85,7 @@ def make_plan(study: Study, subject: Subject, hidden: Set[str] = frozenset(), co
     bits = project(graph.bits, graph.bits.mask(graph.latent.union(latent, hidden)))
     core, treatments = bits.mask(subject.variables), bits.mask(subject.treatments)
     gated = bits.mask(name for name, gates in subject.gates.items() if gates)
-    effects = bits.descendants(gated | _union(bits.children[v] for v in members(treatments)))
+    effects = bits.descendants(gated | step(bits.children, treatments))
     monotone = [edge for edge in _monotone_edges(study, latent, {*hidden, *coarse}) if set(edge) <= bits.index.keys()]
     roles = _Roles(bits, effects & bits.ancestors(core), treatments, effects | treatments)
     roles.assign(core, [(bits.mask(cause), bits.mask(effect)) for cause, effect in monotone])
@@ -117,18 +115,22 @@ def make_plan(study: Study, subject: Subject, hidden: Set[str] = frozenset(), co
         named=bits.names_of(roles.strata & core),
         free=free,
         monotone=frozenset(edges.intersection(monotone)),
-        absorbing=frozenset(edges & {(_previous(name), name) for name in study.absorbing.intersection(typed)}),
+        absorbing=frozenset(edges & {(previous(name), name) for name in study.absorbing.intersection(typed)}),
         losses=subject.losses,
         gates=subject.gates,
         known={name: causes for name, causes in typed.items() if is_known(name)},
     )
+    _require_unselected(study, plan)
+    return plan
+
+
+def _require_unselected(study: Study, plan: Plan) -> None:
     if not separated(study.graph.bits, *map(study.graph.bits.mask, (study.selected, plan.variables, ()))):
         raise SourceError(
             f"the data hold only units selected by {', '.join(study.selected)}, who may be any part of the population, "
             "so they bound nothing in it",
             hint="drop `selected` and ask about those units, or keep the others in the table with `missing`",
         )
-    return plan
 
 
 @dataclass
@@ -175,23 +177,18 @@ class _Roles:
         return True
 
     def _parents(self, mask: int) -> int:
-        return _union(self.bits.parents[v] for v in members(mask))
+        return step(self.bits.parents, mask)
 
 
 def _blanket_of_noise(bits: Bits, variables: int, within: int) -> int:
     """What in the ancestral set `within` screens the rest of it from the hidden causes of `variables`."""
     joined = bits.district(variables, within & bits.everything | variables) & ~variables
-    return joined | _union(bits.parents[v] for v in members(joined))
+    return joined | step(bits.parents, joined)
 
 
 def blanket(bits: Bits, variables: int, within: int) -> int:
     """What in the ancestral set `within` screens the rest of it from `variables`."""
-    parents = _union(bits.parents[v] for v in members(variables))
-    return (parents | _blanket_of_noise(bits, variables, within)) & ~variables
-
-
-def _union(masks: Iterable[int]) -> int:
-    return reduce(or_, masks, 0)
+    return (step(bits.parents, variables) | _blanket_of_noise(bits, variables, within)) & ~variables
 
 
 def _with_coarse(graph: Graph, coarse: Set[str]) -> Graph:
@@ -221,13 +218,7 @@ def _monotone_edges(study: Study, latent: Set[str], blurred: Set[str]) -> list[E
     for rule in study.assumptions:
         effect = bits.mask(rule.effect)
         causes = bits.ancestors(effect, stop=bits.everything & ~bits.mask(latent) & ~effect) & ~effect
-        if rule.kind == "monotone" and not causes & bits.mask(blurred - latent) & bits.descendants(
-            bits.mask(rule.cause)
-        ):
+        mediators = causes & bits.descendants(bits.mask(rule.cause))
+        if rule.kind == "monotone" and not mediators & bits.mask(blurred - latent):
             edges.append((rule.cause, rule.effect))
     return edges
-
-
-def _previous(name: str) -> str:
-    series, time = split_time(name)
-    return timed(series, (time or 0) - 1)

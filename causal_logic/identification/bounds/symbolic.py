@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from fractions import Fraction
 from itertools import combinations
 
 import numpy as np
 
 from causal_logic.formula.arrays import Array
-from causal_logic.formula.expressions import Const, Expr, Op, Symbol, Var
+from causal_logic.formula.expressions import Const, Expr, Op, Symbol, Var, joined
 from causal_logic.formula.names import level_name, unused_name
 from causal_logic.formula.tree import ONE, Binding, Bindings, Mean, Prob, product, total
 from causal_logic.identification.bounds.program import GAP, Costs, Program
@@ -83,7 +83,7 @@ def _mean(program: Program, strata: list[tuple[Bindings, Array]], given: Binding
             for side, sign in zip(sides, (1, -1), strict=True):
                 end = _end(program, cost, sign, [arm + given + stratum + summed for arm in arms], most)
                 side.append(product([share, end]))
-    lower, upper = (total(symbols, _added(side)) for side in sides)
+    lower, upper = (total(symbols, joined("+", side, Const(0))) for side in sides)
     return Ends(lower, upper, all(costs.min() >= 0 for _, costs in strata)), exact
 
 
@@ -103,8 +103,7 @@ def _end(program: Program, cost: Array, sign: int, arms: list[Bindings], most: i
     if duals is None or len(duals) > most:
         raise _TooLarge
     forms = sorted((_form(program, [sign * entry for entry in dual], arms) for dual in duals), key=len)
-    written = tuple(map(_written, forms))
-    return Op("max" if sign > 0 else "min", written) if len(written) > 1 else written[0]
+    return joined("max" if sign > 0 else "min", list(map(_written, forms)), Const(-sign * math.inf))
 
 
 def _form(program: Program, dual: list[Fraction], arms: list[Bindings]) -> Linear:
@@ -175,8 +174,3 @@ def _written(form: Linear) -> Expr:
         else:
             text = Op("+" if weight > 0 else "-", (text, part))
     return text or Const(0)
-
-
-def _added(terms: Iterable[Expr]) -> Expr:
-    listed = tuple(terms)
-    return Op("+", listed) if len(listed) > 1 else listed[0] if listed else Const(0)

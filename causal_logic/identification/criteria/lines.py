@@ -38,5 +38,6 @@ def _culprits(study: Study, path: Path, absent: set[str], extra: list[str]) -> t
     if omitted := [name for name in path.nodes[1:] if name in absent and name not in path.colliders]:
         return omitted[:1], []
     opened = study.graph.descendants([name for name in path.colliders if name in study.graph])
-    harmful = [name for name in extra if name in opened]
-    return ([], harmful) if harmful else (sorted(absent), [] if absent else extra)
+    if harmful := [name for name in extra if name in opened]:
+        return [], harmful
+    return (sorted(absent), []) if absent else ([], extra)

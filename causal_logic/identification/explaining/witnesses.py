@@ -16,7 +16,7 @@ from causal_logic.identification.kernels import Hedge
 from causal_logic.identification.recovery import Unrecoverable
 from causal_logic.identification.rewriting import cases
 from causal_logic.identification.setting import WHERE, Setting
-from causal_logic.question.estimands import Summary, regimes
+from causal_logic.question.estimands import Summary, regimes, treatments_of
 from causal_logic.question.study import Study
 from causal_logic.question.text import describe_names
 from causal_logic.question.worlds import World, leaves, nested_in, place_of
@@ -62,7 +62,7 @@ def _constrained(setting: Setting, summary: Summary, nodes: int) -> bool:
 
 def _hedge(setting: Setting, summary: Summary, hedge: Hedge) -> Witness:
     outer, inner = setting.bits.names_of(hedge.outer), setting.bits.names_of(hedge.inner)
-    treated = {name for regime in regimes(summary) for name in regime.treatments}
+    treated = treatments_of(summary)
     culprits = describe_names([name for name in outer if name in treated and name not in inner] or outer[:1])
     text = (
         f"{{{describe_names(outer)}}} is a hedge: hidden causes join all its members, and each of them causes "

@@ -51,7 +51,7 @@ def conjuncts(*statements: Expr) -> list[Expr]:
     found = []
     for factor in [factor for statement in statements for factor in factors_of(statement)]:
         parts = factors_of(factor, "and")
-        found += parts if len(parts) == 1 else [p if is_truth(p) else Op("!=", (p, Const(0))) for p in parts]
+        found += [part if len(parts) == 1 or is_truth(part) else Op("!=", (part, Const(0))) for part in parts]
     return found
 
 
@@ -101,8 +101,11 @@ def _mass(
         seen = {}
         for node in members(scope_of(group.factors) & ~(own & ~group.assigned)):
             if (key := (node, id(value := values.get(node)))) not in bindings:
-                draws.update(value.draws if value else {})
-                level = value.expr if value else scene.natural(node) if natural >> node & 1 else scene.idle(node)
+                if value:
+                    draws.update(value.draws)
+                    level = value.expr
+                else:
+                    level = scene.natural(node) if natural >> node & 1 else scene.idle(node)
                 bindings[key] = Binding(bits.names[node], level)
             seen[node] = bindings[key]
         factors += scene.write(group.factors, seen, group.assigned, averaged)

@@ -92,13 +92,11 @@ def mediated_formula(setting: Setting, writer: Writer, algebra: Algebra, route: 
         return Group([factor], {World(bits, [Rule(route.treatment, level)]): x})
 
     outcome = algebra.conditional(y, x | mediators | covariates)
+    baseline = Group([Factor(covariates, covariates)] if covariates else [])
+    mediating = seeing(route.for_mediators, algebra.conditional(mediators, x | covariates))
     if route.for_outcome is not None:
-        last = seeing(route.for_outcome, outcome)
-    else:
-        last = Group([summed([algebra.conditional(x, covariates), outcome], x) if outcome.scope & x else outcome])
-    groups = [Group([Factor(covariates, covariates)] if covariates else []), last]
-    groups.insert(
-        2 if route.for_outcome is None else 1,
-        seeing(route.for_mediators, algebra.conditional(mediators, x | covariates)),
-    )
+        groups = [baseline, mediating, seeing(route.for_outcome, outcome)]
+    else:  # the front door averages the outcome over the treatment
+        averaged = summed([algebra.conditional(x, covariates), outcome], x) if outcome.scope & x else outcome
+        groups = [baseline, Group([averaged]), mediating]
     return conditional_mean(writer, algebra, groups, route.outcome, route.conditions)

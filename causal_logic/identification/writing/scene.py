@@ -87,7 +87,9 @@ class Scene:
             return value.expr if value else self.natural(read)
 
         expr = rewrite(rule.value, put_in)
-        levels = expr.levels if isinstance(expr, Draw) else _possible_levels(expr) if chained else None
+        levels = _possible_levels(expr) if chained else None
+        if isinstance(expr, Draw):
+            levels = expr.levels
         if levels is not None:
             symbol = Symbol(self.fresh(treatment).name, rule.treatment, levels or None)
             chance = Density(expr, symbol) if isinstance(expr, Draw) else Op("=", (symbol, expr))

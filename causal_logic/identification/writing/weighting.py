@@ -95,8 +95,10 @@ class Weighting:
         return substitute(defined, {symbol: variable for variable, symbol in symbols.items()})
 
     def _name(self, stem: str, place: int, treatment: str) -> str:
+        if len(self.rules) == 1:
+            return stem
         time = split_time(treatment)[1]
-        return stem if len(self.rules) == 1 else f"{stem}{place}" if time is None else timed(stem, time)
+        return f"{stem}{place}" if time is None else timed(stem, time)
 
     def _under(self, rule: Rule, regression: Expr) -> Expr:
         """A regression at the treatment that the rule assigns."""

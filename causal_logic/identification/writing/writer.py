@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 from causal_logic.formula.expressions import Expr, Symbol
 from causal_logic.formula.formula import Formula
 from causal_logic.formula.names import level_name, split_time, unused_name
 from causal_logic.formula.tree import Apply, Definition, free_symbols
-from causal_logic.question.estimands import regimes, symbols
+from causal_logic.question.estimands import symbols, treatments_of
 from causal_logic.question.study import Study
 
 
@@ -18,7 +20,6 @@ class Writer:
         self._asked = symbols(estimand)
         self._taken = {symbol.name for symbol in self._asked}
         self._copies: dict[str, list[Symbol]] = {}
-        self._treatments: set[str] | None = None
         self.definitions: list[Definition] = []
         self.idle: dict[Symbol, None] = {}
 
@@ -30,15 +31,14 @@ class Writer:
         copies = self._copies.setdefault(variable, [])
         while len(copies) <= copy:
             stem = level_name(variable)
-            if stem == variable and self._is_treatment(variable):  # else `dose=dose + 1` would look false
+            if stem == variable and variable in self._treatments:  # else `dose=dose + 1` would look false
                 self._taken.add(stem)
             copies.append(Symbol(self.name(stem), variable))
         return copies[copy]
 
-    def _is_treatment(self, variable: str) -> bool:
-        if self._treatments is None:
-            self._treatments = {name for regime in regimes(self.estimand) for name in regime.treatments}
-        return variable in self._treatments
+    @cached_property
+    def _treatments(self) -> set[str]:
+        return treatments_of(self.estimand)
 
     def define(self, stem: str, body: Expr) -> Apply:
         """Name a part, as a function of its free symbols."""

@@ -14,7 +14,7 @@ from causal_logic.graph.path import Path
 from causal_logic.identification.answer import Witness
 from causal_logic.identification.identify import identify
 from causal_logic.identification.routes import Instrumented, Mediated, Route, Sequence
-from causal_logic.question.estimands import Counterfactual, regimes, summaries
+from causal_logic.question.estimands import Counterfactual, regimes, summaries, treatments_of
 from causal_logic.question.queries import Independence, Query, Sides, StructuralModel
 from causal_logic.question.regimes import Regime, Rule
 from causal_logic.question.study import Study
@@ -125,8 +125,7 @@ def _asked_about(subject: object) -> list[str]:
         case Independence():
             return _names([*subject.left, *subject.right])
         case Expr():
-            treatments = [name for regime in regimes(subject) for name in regime.treatments]
-            return treatments + _names(summary.of for summary in summaries(subject))
+            return [*sorted(treatments_of(subject)), *_names(summary.of for summary in summaries(subject))]
     return []
 
 

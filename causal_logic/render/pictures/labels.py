@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeAlias
 
 from causal_logic.formula.expressions import Const, Symbol
 from causal_logic.formula.names import level_name, spell_level, split_time
+from causal_logic.formula.notation import subscripted
 from causal_logic.formula.sequences import stretches
 from causal_logic.question.regimes import Rule
 from causal_logic.question.swig import Swig
@@ -56,7 +57,11 @@ def _ems(sign: str) -> float:
         return 1.0
     if sign in "mw%&=+<>":
         return 0.78
-    return 0.75 if sign.isupper() else 0.35 if sign in "IJfijlrt.,:;'()[]|! " else 0.54 if sign.isascii() else 0.62
+    if sign in "fijlrt.,:;'()[]|! ":
+        return 0.35
+    if sign.isupper():
+        return 0.75
+    return 0.54 if sign.isascii() else 0.62
 
 
 def plain(text: str) -> Run:
@@ -67,9 +72,7 @@ def plain(text: str) -> Run:
 def named(name: str) -> Label:
     """`L[3]` and `L3` take a subscript. A single letter is italic."""
     series, time = split_time(name)
-    if time is None and re.fullmatch("[A-Za-z][0-9]+", name):
-        return _indexed(name[0], name[1:])
-    return _indexed(series, "" if time is None else str(time))
+    return _indexed(*subscripted(series, "" if time is None else str(time)))
 
 
 def _indexed(series: str, index: str) -> Label:
@@ -122,9 +125,9 @@ def _settings(swig: Swig, rules: Iterable[Rule]) -> Runs:
     for (series, timed, value), group in groupby(sorted(rules, key=alike), alike):
         lower = level_name(series)
         stem = lower if not value or (re.fullmatch("[A-Z][0-9]*", series) and lower not in swig.source) else series
-        spans = stretches(split_time(rule.treatment)[1] or 0 for rule in group)
-        for first, last in spans:
-            subject = _indexed(stem, f"{first}:{last}" if last > first else str(first)) if timed else named(stem)
+        for first, last in stretches(split_time(rule.treatment)[1] or 0 for rule in group):
+            times = f"{first}:{last}" if last > first else str(first)
+            subject = _indexed(stem, times) if timed else named(stem)
             runs += [Run(", "), *_inline(subject), *((Run("="), *value) if value else ())]
     return tuple(runs[1:])
 
