@@ -127,6 +127,10 @@ class _Identifier:
         outcome, treatment, level = mean_of(summary) or ("Y", "A", None)
         study = self.study
         whole = not (summary.given or study.indicators or study.selected)
+        if isinstance(level, Const) and isinstance(level.value, str):
+            return refusal(
+                f"With levels that are text, an instrument gives only the effect of {treatment}, not a mean."
+            )
         if level is None or not whole or Assumption("constant", treatment, outcome) not in study.assumptions:
             return refusal(ASSUMPTION_NEEDED.format(treatment, outcome), kind="assumption")
         slope = self.solver.by_instrument(Contrast(treatment, outcome, Const(1), Const(0), ()))

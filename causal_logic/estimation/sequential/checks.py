@@ -9,7 +9,7 @@ from causal_logic.errors import DataError
 from causal_logic.estimation.models.notes import Bridged, Extrapolation
 from causal_logic.estimation.models.scope import Scope
 from causal_logic.estimation.sequential.course import Course, Unsuited
-from causal_logic.estimation.sequential.doses import note_skew, require_doses
+from causal_logic.estimation.sequential.doses import check_skew, require_doses
 from causal_logic.estimation.sequential.following import following
 from causal_logic.estimation.sequential.positivity import Unsupported, require_chance, require_strata
 from causal_logic.estimation.sequential.weights import Weights, regime_weights
@@ -75,7 +75,7 @@ def _check_step(weights: Weights, step: int, extrapolates: bool) -> bool:
         if not law.levels:
             require_doses(scope, law, assigned, extrapolates=extrapolates)
             if not extrapolates:
-                note_skew(scope, law)
+                check_skew(scope, law, weights.used[step + 1])
         else:
             for rows, value in assigned:
                 require_chance(scope, law, value, rows, least=following(weights, step).least_chance)

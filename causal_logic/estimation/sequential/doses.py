@@ -19,6 +19,7 @@ from causal_logic.formula.names import split_time
 
 FEW_OUTSIDE, MANY_OUTSIDE = 0.05, 0.25  # shares of the doses that are asked for
 SKEWED = 0.5
+FEW_EFFECTIVE = 0.05  # the effective sample size, as a share of the units
 
 
 def require_doses(scope: Scope, law: Law, assigned: Sequence[tuple[Quantity, Expr]], *, extrapolates: bool) -> None:
@@ -43,16 +44,17 @@ def require_doses(scope: Scope, law: Law, assigned: Sequence[tuple[Quantity, Exp
             break
 
 
-def note_skew(scope: Scope, law: Law) -> None:
-    """Weights divide by a normal density, which is far too small in a long tail."""
+def check_skew(scope: Scope, law: Law, weight: Quantity) -> None:
+    """Weights divide by a normal density, which is far too small in a long tail. There a few units may take over."""
     residual, among = scope.data(Var(law.variable)) - law.mean(), law.model.sample.weight
     squares = residual * residual
     skewness = scope.run[mean(squares * residual, among) / operation("^", mean(squares, among), constant(1.5))]
     if abs(skewness) > max(SKEWED, 4 * np.sqrt(6 / scope.count(among))):  # that is four standard errors
-        scope.note(
-            f"the weights take {split_time(law.variable)[0]} to be normal about its mean, but it is skewed, so "
-            "they may be far off: put the dose on another scale, such as the log, or use `estimate ... using gformula`"
-        )
+        fact = f"the weights take {split_time(law.variable)[0]} to be normal about its mean, but it is skewed"
+        advice = "put the dose on another scale, such as the log, or use `estimate ... using gformula`"
+        if scope.run[mean(weight, among) * mean(weight, among) / mean(weight * weight, among)] < FEW_EFFECTIVE:
+            raise Unsupported(f"{fact}, and a few units in its tail carry nearly all the weight", f"so {advice}")
+        scope.note(f"{fact}, so they may be far off: {advice}")
 
 
 def _outside(value: Quantity, low: float, high: float) -> Quantity:

@@ -23,12 +23,15 @@ def iv_formula(setting: Setting, writer: Writer, route: Instrumented) -> Expr:
     two_arms = len(declared) == 2 and (not free or route.assumption.kind == "unmodified")
     arms = route.arms or (tuple(map(Const, declared[::-1])) if two_arms else None)
 
-    def association(name: str) -> Expr:
+    is_text = isinstance(route.treated, Const) and isinstance(route.treated.value, str)
+    dose = Op("=", (Var(route.treatment), route.treated)) if is_text else Var(route.treatment)
+
+    def association(of: Expr) -> Expr:
         """Within a stratum: the difference between the instrument's arms, or the covariance with it."""
         if arms:
-            return Op("-", tuple(Mean(Var(name), (Binding(instrument, arm), *stratum)) for arm in arms))
-        apart = product([Mean(Var(name), stratum), Mean(Var(instrument), stratum)])
-        return Op("-", (Mean(product([Var(name), Var(instrument)]), stratum), apart))
+            return Op("-", tuple(Mean(of, (Binding(instrument, arm), *stratum)) for arm in arms))
+        apart = product([Mean(of, stratum), Mean(Var(instrument), stratum)])
+        return Op("-", (Mean(product([of, Var(instrument)]), stratum), apart))
 
     def averaged(part: Expr, among: Bindings = ()) -> Expr:
         chance = [Prob(free, fixed + among)] if free else []
@@ -36,9 +39,11 @@ def iv_formula(setting: Setting, writer: Writer, route: Instrumented) -> Expr:
 
     if route.assumption.kind == "unmodified":
         treated = (Binding(route.treatment, Const(1)),)
-        slope = averaged(ratio(association(route.outcome), association(route.treatment)), treated)
+        slope = averaged(ratio(association(Var(route.outcome)), association(dose)), treated)
         slope = ratio(slope, averaged(product([]), treated)) if tests else slope
     else:
-        slope = ratio(averaged(association(route.outcome)), averaged(association(route.treatment)))
+        slope = ratio(averaged(association(Var(route.outcome))), averaged(association(dose)))
+    if is_text:
+        return slope
     distance = route.treated if route.untreated == Const(0) else apply("-", (route.treated, route.untreated))
     return slope if distance == Const(1) else product([distance, slope])

@@ -219,3 +219,11 @@ def test_the_last_resort_says_what_else_would_serve():
     model = cl.parse("X -> {A, Y}; A -> U -> Y; A -> Y; regime copy: A = 1, U = natural(A)")
     with pytest.raises(DataError, match=r"needs discrete variables.*montecarlo"):
         model.query("estimate E[Y(copy)]", data=table(lambda U, V, X: U < 0))
+
+
+def test_weights_that_a_skewed_dose_leaves_to_a_few_units_give_no_number():
+    random = np.random.default_rng(0)
+    L = random.normal(size=3000)
+    A = L + random.gamma(2, size=3000)
+    with pytest.raises(cl.DataError, match="nearly all the weight"):
+        cl.parse("L -> {A, Y}; A -> Y").query("msm E[Y(A=a)] ~ a", data={"L": L, "A": A, "Y": A + 2 * L})

@@ -172,3 +172,15 @@ def test_a_model_line_brings_in_a_covariate_but_no_effect_of_the_treatment():
     assert cl.parse(source + "\nmodel Y ~ A + W").query(f"estimate {EFFECT}", data).adjusted == ("W",)
     with pytest.raises(cl.SourceError, match="later"):
         cl.parse(source + "\nmodel Y ~ A + later").query(f"estimate {EFFECT}", data)
+
+
+def test_a_treatment_of_two_texts_is_as_one_of_zeros_and_ones():
+    Z, hidden, noise = np.random.default_rng(0).normal(size=(3, 500))
+    A = Z + hidden > 0
+    model, data = cl.parse("Z -> A -> Y; A <-> Y; assume constant A -> Y"), {"Z": Z, "Y": 2 * A + hidden + noise}
+    query = 'estimate E[Y(A="pill") - Y(A="none")]'
+    numbers = model.query("estimate E[Y(A=1) - Y(A=0)]", data=data | {"A": 1 * A})
+    texts = model.query(query, data=data | {"A": np.where(A, "pill", "none")})
+    assert (texts.estimate, texts.se) == pytest.approx((numbers.estimate, numbers.se))
+    with pytest.raises(cl.DataError, match='A="both"'):
+        model.query(query, data=data | {"A": np.where(A, np.where(Z > 1, "both", "pill"), "none")})
