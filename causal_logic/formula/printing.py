@@ -189,7 +189,7 @@ class Printer:
 
     def _template(self, item: Item) -> tuple[str, int] | None:
         """The item's text with its time left open, and that time. None unless it has exactly one."""
-        self._times_met = met = []
+        self._times_met = met = list[int]()
         text = self._item(item)
         self._times_met = None
         return (text, met[0]) if len(set(met)) == 1 else None

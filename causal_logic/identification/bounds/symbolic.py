@@ -69,8 +69,8 @@ def _mean(program: Program, strata: list[tuple[Bindings, Array]], given: Binding
     Where the costs differ between arms, each arm is bounded alone. That loses nothing if all that have room to move
     differ only by what is observed.
     """
-    summed, taken = [name for name in program.plan.strata if name not in program.plan.named], set[str]()
-    symbols = [Symbol(unused_name(level_name(name), taken), name) for name in summed]
+    unnamed, taken = [name for name in program.plan.strata if name not in program.plan.named], set[str]()
+    symbols = [Symbol(unused_name(level_name(name), taken), name) for name in unnamed]
     summed = tuple(Binding(symbol.variable, symbol) for symbol in symbols)
     arms = [_bindings(program, point) for point in program.points(program.plan.instruments)]
     sides: tuple[list[Expr], list[Expr]] = [], []
