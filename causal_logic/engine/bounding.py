@@ -1,4 +1,4 @@
-"""What `bound` and `decide` share."""
+"""What `bound` and `decide` share. `falsify` reads its table as they do."""
 
 from __future__ import annotations
 

@@ -48,29 +48,25 @@ def _cg(diagram: Diagram) -> Iterator[str]:
 
 
 def _dagitty(diagram: Diagram) -> Iterator[str]:
-    marks: dict[str, list[str]] = {name: [] for name in diagram.graph.nodes}
-    for role, names in _roles(diagram).items():
-        for name in names:
-            marks[name].append(role)
-    for name, (x, y) in diagram.positions.items():
-        marks[name].append(f'pos="{x},{y}"')
+    marks = [(name, role) for role, names in _roles(diagram).items() for name in names]
+    marks += [(name, f'pos="{x},{y}"') for name, (x, y) in diagram.positions.items()]
     return _block("dag", diagram.graph, marks, "{} <-> {}")
 
 
 def _dot(diagram: Diagram) -> Iterator[str]:
-    marks: dict[str, list[str]] = {name: [] for name in diagram.graph.nodes}
-    for role, names in _roles(diagram).items():
-        for name in names:
-            marks[name].append('observed="no", style=dashed' if role == "latent" else f"{role}=true")
-    for name, (x, y) in diagram.positions.items():
-        marks[name].append(f'pos="{x},{0.0 - y}"')
+    spelt = {"latent": 'observed="no", style=dashed'}
+    marks = [(name, spelt.get(role, f"{role}=true")) for role, names in _roles(diagram).items() for name in names]
+    marks += [(name, f'pos="{x},{0.0 - y}"') for name, (x, y) in diagram.positions.items()]
     return _block("digraph", diagram.graph, marks, "{} -> {} [dir=both, style=dashed]")
 
 
-def _block(word: str, graph: Graph, marks: dict[str, list[str]], bidirected: str) -> Iterator[str]:
+def _block(word: str, graph: Graph, marks: list[tuple[str, str]], bidirected: str) -> Iterator[str]:
+    by_name: dict[str, list[str]] = {name: [] for name in graph.nodes}
+    for name, mark in marks:
+        by_name[name].append(mark)
     quoted = {name: _quote(name) for name in graph.nodes}
     yield f"{word} {{"
-    yield from (f"  {quoted[name]}" + (f" [{', '.join(own)}]" if own else "") for name, own in marks.items())
+    yield from (f"  {quoted[name]}" + (f" [{', '.join(own)}]" if own else "") for name, own in by_name.items())
     yield from (f"  {quoted[a]} -> {quoted[b]}" for a, b in graph.edges)
     yield from ("  " + bidirected.format(quoted[a], quoted[b]) for a, b in graph.bidirected)
     yield "}"

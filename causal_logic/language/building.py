@@ -55,7 +55,7 @@ class Clause(NamedTuple):
 
 def name_in(token: Token) -> str:
     quoted = token.text.startswith("`")
-    return unicodedata.normalize("NFC", token.text[1:-1].replace("``", "`") if quoted else token.text)
+    return _nfc(token.text[1:-1].replace("``", "`") if quoted else token.text)
 
 
 def _word(token: Token) -> str:
@@ -121,7 +121,7 @@ class Builder(Transformer[Token, said.Statement]):
         )
 
     def ask(self, verb: Token, subject: Node | tuple[Node, ...] | None = None) -> tuple[str, tuple[Node, ...]]:
-        return verb.text, () if subject is None else subject if isinstance(subject, tuple) else (subject,)
+        return verb.text, (subject,) if isinstance(subject, Node) else subject or ()
 
     def independence(self, left: Group, right: Group, given: Group | None) -> tuple[Node, ...]:
         return left, right, Group(()) if given is None else given

@@ -6,11 +6,12 @@ from collections.abc import Collection, Sequence
 from typing import get_args
 
 from causal_logic.errors import SourceError, suggest
+from causal_logic.formula.expressions import COMPARISONS
 from causal_logic.formula.names import RESERVED
-from causal_logic.language.tokens import ARROWS, CLOSERS, OPENERS, Token
-from causal_logic.question.statements import CLAUSES, DECLARATIONS, EFFECT_VERBS, VERBS, MarkKind
+from causal_logic.language.tokens import CLOSERS, OPENERS, Token
+from causal_logic.question.statements import ARROWS, CLAUSES, DECLARATIONS, EFFECT_VERBS, VERBS, MarkKind
 
-_OPERATORS = {"+", "-", "*", "/", "^", ":", "=", "!=", "<", "<=", ">", ">=", "and", "or", "(", "["}
+_OPERATORS = {"+", "-", "*", "/", "^", ":", *COMPARISONS, "and", "or", "(", "["}
 _IN_WORDS = {"NAME": "a name", "NUMBER": "a number", "TEXT": "a text in double quotes", "$END": "the end of the line"}
 _STRAYS = {
     '"': 'a text ends with another " on the same line',
@@ -122,10 +123,10 @@ def _hint(before: Sequence[Token], found: Token, expected: Collection[str], uncl
     if not before:
         return "to go on over two lines, end the first with the comma or the operator" * bool(found.sign)
     words = [word for word in expected if word.islower() and word not in RESERVED]
-    example = _EXAMPLES.get(before[0].text) if before[0].type == "KEYWORD" else None
-    return (suggest(found.text, words) if found.type == "WORD" else "") or (
-        f"for example: {example}" if example else ""
-    )
+    if found.type == "WORD" and (near := suggest(found.text, words)):
+        return near
+    example = before[0].type == "KEYWORD" and _EXAMPLES.get(before[0].text)
+    return f"for example: {example}" if example else ""
 
 
 def _described(expected: Collection[str]) -> str:

@@ -24,9 +24,11 @@ def format_source(text: str, file: str = "<text>") -> str:
             _lay_out(sentence, lines)
     faults.raise_any()
     kept = [line for line, previous in zip(lines, ["", *lines], strict=False) if line or previous]
-    laid_out = "".join(f"{line}\n" for line in kept[: -1 if kept and not kept[-1] else None])
-    ending = re.search(r"\r\n?|\n|$", text)
-    return "\ufeff" * text.startswith("\ufeff") + laid_out.replace("\n", (ending and ending[0]) or "\n")
+    if kept and not kept[-1]:
+        kept.pop()
+    ending = found[0] if (found := re.search(r"\r\n?|\n", text)) else "\n"
+    mark = "\ufeff" if text.startswith("\ufeff") else ""
+    return mark + "".join(f"{line}\n" for line in kept).replace("\n", ending)
 
 
 def _lay_out(sentence: Sentence, lines: list[str]) -> None:

@@ -20,7 +20,7 @@ from causal_logic.language.complaints import complaint, left_open
 from causal_logic.language.tokens import CLOSERS, OPENERS, Token, Tokens
 from causal_logic.question.statements import QueryStatement, Statement
 
-_GOES_ON = frozenset({"if", "then", "else", "not", "and", "or"})  # over a line end, as after any other operator
+_GOES_ON = RESERVED | {"then", "else"}  # over a line end, as after any other operator
 _AFTER_A_VARIABLE = re.compile(r"[^\S\n]*(?:->|<-|[→←↔\[])")
 
 

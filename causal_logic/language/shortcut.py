@@ -8,13 +8,14 @@ from functools import cache
 
 from causal_logic.formula.names import RESERVED
 from causal_logic.language.tokens import Tokens
-from causal_logic.question.statements import Edges
+from causal_logic.question.statements import ARROWS, Edges
 from causal_logic.question.syntax import Group, Name, Node
 
 _NAME = rf"(?!(?:{'|'.join(RESERVED)})\b)[A-Za-z_]\w*+"
 _SIDE = rf"(?:{_NAME}|\{{ *{_NAME}(?: *, *{_NAME})*+ *\}})"
-_ARROW = re.compile(r" *(<->|->|<-) *")
-_EDGES = rf"{_SIDE}(?: *(?:<->|->|<-) *{_SIDE})++"
+_ANY_ARROW = "|".join(sorted(ARROWS, key=len, reverse=True))
+_ARROW = re.compile(f" *({_ANY_ARROW}) *")
+_EDGES = rf"{_SIDE}(?: *(?:{_ANY_ARROW}) *{_SIDE})++"
 _LINE = re.compile(rf"[ \t]*+({_EDGES})? *+;?(?: *+(?:#.*)?\n)++", re.ASCII)  # with the empty lines that follow
 
 
@@ -36,6 +37,6 @@ class PlainEdges:
             source.advance(line.end())
 
     def _read_side(self, text: str) -> Node:
-        return (
-            Group(tuple(self._side(name.strip()) for name in text[1:-1].split(","))) if text[0] == "{" else Name(text)
-        )
+        if text[0] != "{":
+            return Name(text)
+        return Group(tuple(self._side(name.strip()) for name in text[1:-1].split(",")))

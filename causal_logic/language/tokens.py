@@ -23,7 +23,6 @@ ALIASES = {
 }
 OPENERS = {"(": ")", "[": "]", "{": "}"}
 CLOSERS = frozenset(OPENERS.values())
-ARROWS = ("->", "<-", "<->")
 
 _LETTER = r"[^\x00-/:-@\[-^`{-\x7f\s→←↔⊥⫫≤≥≠−“”]"  # beyond ASCII, Python's own rule for identifiers decides
 _TOKEN = re.compile(

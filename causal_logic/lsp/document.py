@@ -15,11 +15,11 @@ from causal_logic.language.building import GraphFile, PastedGraph
 from causal_logic.language.parser import Sentence, sentences
 from causal_logic.language.parsing import diagram_of, parse_source
 from causal_logic.question.queries import Case, Query, StructuralModel
-from causal_logic.question.statements import Data
+from causal_logic.question.statements import ESTIMAND_VERBS, Data
 from causal_logic.render.terminal import result_lines
 from causal_logic.sources import clean
 
-_ESTIMATING = ("estimate", "maximize", "minimize", "msm", "decide", "sensitivity")
+_ESTIMATING = {*ESTIMAND_VERBS, "msm"} - {"identify", "bound"}
 _ONLY_ON_DATA = ("falsify", "fisher")
 _HOVER_LINES = 20
 

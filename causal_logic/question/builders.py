@@ -91,7 +91,7 @@ def hazard(of: Node, given: Several = ()) -> Node:
 
 def edges(*sides: Several, arrow: str = "->") -> said.Statement:
     """`edges(L, [A, B], Y)` is `L -> {A, B} -> Y`."""
-    if len(sides) < 2 or arrow not in ("->", "<-", "<->"):
+    if len(sides) < 2 or arrow not in said.ARROWS:
         raise SourceError("edges takes two sides or more, and one of the arrows ->, <- and <->")
     return said.Edges(tuple(map(_side, sides)), (arrow,) * (len(sides) - 1))
 

@@ -10,7 +10,11 @@ from causal_logic.errors import SourceError
 from causal_logic.formula.expressions import COMPARISONS, Const, Expr, Op
 from causal_logic.formula.names import spell_level
 
-SCALAR_FUNCTIONS = ("abs", "log", "exp", "sqrt", "expit", "odds")
+SCALAR_FUNCTIONS: dict[str, Callable[..., float]] = {
+    "abs": abs, "log": math.log, "exp": math.exp, "sqrt": math.sqrt,
+    "expit": lambda x: math.exp(min(x, 0)) / (1 + math.exp(-abs(x))),
+    "odds": lambda p: p / (1 - p),
+}  # fmt: skip
 # The functions of several values or of a range, and the operator that each one becomes.
 AGGREGATES = {"sum": "+", "mean": "mean", "any": "or", "all": "and", "min": "min", "max": "max"}
 
@@ -20,11 +24,9 @@ _ARITHMETIC: dict[str, Callable[..., float]] = {
     "mean": lambda *values: sum(values) / len(values),
     "min": lambda *values: min(values),
     "max": lambda *values: max(values),
-    "expit": lambda x: math.exp(min(x, 0)) / (1 + math.exp(-abs(x))),
-    "odds": lambda p: p / (1 - p),
     "-": operator.sub, "/": operator.truediv, "^": math.pow, "neg": operator.neg, "not": operator.not_,
     "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
-    "abs": abs, "log": math.log, "exp": math.exp, "sqrt": math.sqrt,
+    **SCALAR_FUNCTIONS,
 }  # fmt: skip
 
 

@@ -104,7 +104,7 @@ def _subject(query: QueryStatement) -> str:
     if query.verb in ("check", "swig", "blanket"):
         lists = [_listed(items(part)) for part in query.subject]
         return "".join(sign + text for sign, text in zip(("", " _||_ ", " | "), lists, strict=False) if text)
-    sign = " -> " if query.verb in EFFECT_VERBS else " ~ " if query.verb == "msm" else ", "
+    sign = {"msm": " ~ ", **dict.fromkeys(EFFECT_VERBS, " -> ")}.get(query.verb, ", ")
     return sign.join(map(written, query.subject))
 
 

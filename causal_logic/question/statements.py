@@ -23,6 +23,7 @@ ESTIMAND_VERBS = ("identify", "estimate", "maximize", "minimize", "bound", "deci
 EFFECT_VERBS = ("adjust", "instruments", "paths", "frontdoor", "overview", "fisher")
 PLAIN_VERBS = ("falsify", "independencies", "equivalents", "cpdag", "projection")
 VERBS = (*ESTIMAND_VERBS, "msm", "check", "swig", *EFFECT_VERBS, "separators", "blanket", *PLAIN_VERBS)
+ARROWS = ("->", "<-", "<->")
 CLAUSES = ("over", "adjusting", "using", "with", "expect")
 
 

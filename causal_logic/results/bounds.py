@@ -64,14 +64,14 @@ class BoundResult(Result):
     not_sharp: tuple[str, ...] = ()  # why sharpness is not proved
 
     def headline(self) -> str:
-        kind = "identified" if self.identified else "sharp bounds" if self.sharp else "bounds (not proved sharp)"
+        bounds = "sharp bounds" if self.sharp else "bounds (not proved sharp)"
+        kind = "identified" if self.identified else bounds
         if self.lower is None:
             return kind
         value = number(self.lower) if self.identified else interval(self.lower, self.upper)
-        confidence = (
-            f", {self.level * 100:g}% confidence interval {interval(*self.ci)}" if self.ci and self.level else ""
-        )
-        return f"{kind}: {value}{confidence}"
+        if self.ci and self.level:
+            value += f", {self.level * 100:g}% confidence interval {interval(*self.ci)}"
+        return f"{kind}: {value}"
 
     def sections(self) -> tuple[Section, ...]:
         roles = {"instruments": self.instruments, "strata": self.covariates}

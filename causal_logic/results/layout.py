@@ -24,7 +24,9 @@ class Section(NamedTuple):
 
 
 def number(value: float | None) -> str:
-    return "none" if value is None else f"{value + 0.0:.4g}" if abs(value) < 1000 else f"{value:.6g}"
+    if value is None:
+        return "none"
+    return f"{value + 0.0:.4g}" if abs(value) < 1000 else f"{value:.6g}"
 
 
 def braces(names: tuple[str, ...] | list[str]) -> str:

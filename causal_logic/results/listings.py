@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from causal_logic.graph.equivalence import ImpliedIndependence
 from causal_logic.results.layout import Section, braces
@@ -44,8 +44,8 @@ class PathRow(NamedTuple):
 class InstrumentsResult(ListResult):
     instruments: tuple[InstrumentRow, ...]
 
-    def size(self) -> int:
-        return len(self.instruments)
+    def rows(self) -> tuple[InstrumentRow, ...]:
+        return self.instruments
 
     def headline(self) -> str:
         distinct = len({row.instrument for row in self.instruments})
@@ -60,16 +60,13 @@ class InstrumentsResult(ListResult):
     def name_sets(self) -> tuple[NameSet, ...]:
         return tuple((row.instrument,) for row in self.instruments)
 
-    def records(self) -> list[dict[str, Any]]:
-        return [row._asdict() for row in self.instruments]
-
 
 @dataclass(frozen=True, kw_only=True)
 class FrontDoorResult(ListResult):
     sets: tuple[FrontDoorRow, ...]
 
-    def size(self) -> int:
-        return len(self.sets)
+    def rows(self) -> tuple[FrontDoorRow, ...]:
+        return self.sets
 
     def headline(self) -> str:
         if () in self.name_sets():
@@ -85,9 +82,6 @@ class FrontDoorResult(ListResult):
     def name_sets(self) -> tuple[NameSet, ...]:
         return tuple(row.mediators for row in self.sets)
 
-    def records(self) -> list[dict[str, Any]]:
-        return [row._asdict() for row in self.sets]
-
 
 @dataclass(frozen=True, kw_only=True)
 class PathsResult(ListResult):
@@ -96,8 +90,8 @@ class PathsResult(ListResult):
     given: NameSet
     paths: tuple[PathRow, ...]
 
-    def size(self) -> int:
-        return len(self.paths)
+    def rows(self) -> tuple[PathRow, ...]:
+        return self.paths
 
     def headline(self) -> str:
         return self.tally("path", "no such path exists")
@@ -117,22 +111,16 @@ class PathsResult(ListResult):
             for kind, title in titles.items()
         )
 
-    def records(self) -> list[dict[str, Any]]:
-        return [row._asdict() for row in self.paths]
-
 
 @dataclass(frozen=True, kw_only=True)
 class IndependenciesResult(ListResult):
     independencies: tuple[ImpliedIndependence, ...]
 
-    def size(self) -> int:
-        return len(self.independencies)
+    def rows(self) -> tuple[ImpliedIndependence, ...]:
+        return self.independencies
 
     def headline(self) -> str:
         return self.tally("implied independence", "the graph implies no independence of measured variables")
 
     def sections(self) -> tuple[Section, ...]:
         return (Section("", tuple(map(str, self.independencies))),)
-
-    def records(self) -> list[dict[str, Any]]:
-        return [row._asdict() for row in self.independencies]

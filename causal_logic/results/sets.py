@@ -31,8 +31,14 @@ class ListResult(Result):
 
     complete: bool
 
-    def size(self) -> int:
+    def rows(self) -> tuple[Any, ...]:
         raise NotImplementedError
+
+    def size(self) -> int:
+        return len(self.rows())
+
+    def records(self) -> list[dict[str, Any]]:
+        return [row._asdict() for row in self.rows()]
 
     def tally(self, noun: str, none: str) -> str:
         if not self.complete:
@@ -56,8 +62,8 @@ class SetsResult(ListResult):
     choice: str = field(metadata=HIDDEN)  # "minimal", "all", "smallest" or "cheapest"
     noun: str = field(metadata=HIDDEN)
 
-    def size(self) -> int:
-        return len(self.sets)
+    def rows(self) -> tuple[NameSet, ...]:
+        return self.sets
 
     def headline(self) -> str:
         if self.complete and not self.sets:

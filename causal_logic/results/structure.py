@@ -68,8 +68,8 @@ class EquivalentRow(NamedTuple):
 class EquivalentsResult(ListResult):
     equivalents: tuple[EquivalentRow, ...]
 
-    def size(self) -> int:
-        return len(self.equivalents)
+    def rows(self) -> tuple[EquivalentRow, ...]:
+        return self.equivalents
 
     def headline(self) -> str:
         return self.tally("equivalent DAG", "")
@@ -77,9 +77,6 @@ class EquivalentsResult(ListResult):
     def sections(self) -> tuple[Section, ...]:
         lines = tuple(", ".join(_lines(row.reversed)) or "the graph as it is" for row in self.equivalents)
         return (Section("The edges that differ", lines, numbered=True),)
-
-    def records(self) -> list[dict[str, Any]]:
-        return [row._asdict() for row in self.equivalents]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,8 @@
 import pytest
 
 import causal_logic as cl
-from causal_logic.render.pictures.highlights import preview, sketch_of
+from causal_logic.engine.preview import preview
+from causal_logic.render.pictures.highlights import sketch_of
 
 CONFOUNDED = 'Z -> A -> Y; L -> {A, Y}; W -> Y; data "absent.csv"\n'
 M_BIAS = "U -> {A, M}; V -> {M, Y}; A -> Y; latent U, V"

@@ -51,12 +51,9 @@ def answer(query: Query, context: Context) -> CheckResult:
 
 def _reason(path: Path | None, given: tuple[Expr, ...]) -> str:
     if path is None:
-        closed = (
-            f"is closed given {QuestionPrinter().listing(given)}"
-            if given
-            else "is closed by a collider, or there is none"
-        )
-        return f"every path between the two sides {closed}, so they are independent in every model of the graph."
+        how = f"given {QuestionPrinter().listing(given)}" if given else "by a collider, or there is none"
+        closed = f"every path between the two sides is closed {how}"
+        return f"{closed}, so they are independent in every model of the graph."
     if not path.colliders:
         return "this path has no collider, and nothing on it is conditioned on."
     return f"each collider on this path ({', '.join(path.colliders)}) is conditioned on, or causes something that is."

@@ -141,7 +141,8 @@ class _Bounder:
 def _weight(option: Expr | Level, stratum: Mapping[str, Level]) -> float:
     from causal_logic.formula.arrays import constant, numbers
 
-    weight = option if isinstance(option, Expr) else Var(option) if isinstance(option, str) else Const(option)
+    weight = Var(option) if isinstance(option, str) else option
+    weight = weight if isinstance(weight, Expr) else Const(weight)
     if symbols(weight) or not stratum.keys() >= set(variables(weight)):
         raise SourceError("weight may read only the variables after the bar")
     value = float(numbers(weight, lambda leaf: constant(stratum[variables(leaf)[0]])))

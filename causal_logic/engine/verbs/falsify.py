@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
+from causal_logic.engine.bounding import OPTIONS, table_for
 from causal_logic.engine.context import Context
-from causal_logic.engine.signature import Signature, between, one_of, whole
+from causal_logic.engine.signature import Signature, between
 from causal_logic.question.queries import Query
 from causal_logic.results.hypotheses import FalsifyResult, Implication
 
-SIGNATURE = Signature(
-    options={"level": between(0.95, 0, 1), "limit": whole(None, 1), "ends": one_of("declared", "independent")}
-)
+SIGNATURE = Signature(options={"level": between(0.95, 0, 1), **OPTIONS})
 
 
 def answer(query: Query, context: Context) -> FalsifyResult:
     from causal_logic.estimation.hypotheses.implications import examine, holm
 
     settings = SIGNATURE.settings(query)
-    table = context.table(independent_ends=settings["ends"] == "independent")
+    table = table_for(query, context)
     findings = examine(table, settings["limit"])
     adjusted = holm([test.p_value for test in findings.tests])
     tests = tuple(

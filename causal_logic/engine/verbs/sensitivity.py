@@ -52,8 +52,9 @@ def _delta(query: Query) -> Expr:
     bound, given = query.cases[0].at, query.options.get("delta")
     if given is None and bound and "delta" not in bound:
         raise SourceError("nothing here says what δ is", hint="write `over delta in ...`, or `with delta=...`")
-    delta = Symbol("delta") if given is None and bound else given if isinstance(given, Expr) else None
-    delta = delta or Const(given if isinstance(given, int | float) else 0)
+    delta: Expr = Symbol("delta") if bound else Const(0)
+    if isinstance(given, Expr | int | float):
+        delta = given if isinstance(given, Expr) else Const(given)
     for symbol in symbols(delta):
         if symbol.name not in bound:
             raise SourceError(f"δ needs a value for {symbol.name}", query.places.get("delta"), "bind it with `over`")

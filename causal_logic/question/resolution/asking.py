@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import product
 from typing import TypeVar
@@ -26,9 +25,10 @@ from causal_logic.question.queries import (
     Subject,
 )
 from causal_logic.question.regimes import Regime, Rule
-from causal_logic.question.resolution.counterfactuals import EstimandScope, Symbols, WorldScope
+from causal_logic.question.resolution.counterfactuals import Symbols, WorldScope
 from causal_logic.question.resolution.rules import Rulebook, series_set_by
 from causal_logic.question.resolution.scope import TRUTHS, OutsideError, Scope
+from causal_logic.question.resolution.summaries import resolve_estimand
 from causal_logic.question.resolution.terms import ModelScope, expand, resolve_terms
 from causal_logic.question.statements import EFFECT_VERBS, ESTIMAND_VERBS, PLAIN_VERBS, VERBS, QueryStatement
 from causal_logic.question.study import Study
@@ -71,7 +71,7 @@ def _cases(statement: QueryStatement, scope: Scope, rulebook: Rulebook) -> Itera
     """The subject at each point of `over`, and at each time that has the variables which it names."""
     grid: dict[str, tuple[Level, ...]] = {}
     for name, values in statement.over:
-        if name.name in grid or scope.knows(name.name) or scope.knows_series(name.name):
+        if name.name in grid or scope.is_variable(name.name):
             raise SourceError(f"the name {spell(name.name)} is taken", name.place, "`over` needs a new name")
         grid[name.name] = scope.constants(values, limits.CASES, "points in one query")
     times = (None,) if scope.index in grid else scope.times_of(*statement.subject)
@@ -79,7 +79,7 @@ def _cases(statement: QueryStatement, scope: Scope, rulebook: Rulebook) -> Itera
     limits.require_within(limits.CASES, points * len(times), "points in one query", statement.place)
     nodes = list(descend(statement.subject))
     taken = {node.name for node in nodes if isinstance(node, Reference)} | set(grid)
-    taken = {name for name in taken if not scope.knows(name) and not scope.knows_series(name)}
+    taken = {name for name in taken if not scope.is_variable(name)}
     calls = (node for node in nodes if isinstance(node, Call) and node.function != "P")
     treated = rulebook.treated | series_set_by(arg for call in calls for arg in call.args)
     for point in product(*grid.values()):
@@ -104,14 +104,16 @@ def _cases(statement: QueryStatement, scope: Scope, rulebook: Rulebook) -> Itera
 def _regimes(subject: Subject) -> tuple[Regime, ...]:
     if isinstance(subject, StructuralModel):
         return regimes(subject.summary)
-    return regimes(subject) if isinstance(subject, Expr) else (subject,) if isinstance(subject, Regime) else ()
+    if isinstance(subject, Regime):
+        return (subject,)
+    return regimes(subject) if isinstance(subject, Expr) else ()
 
 
 def _subject(statement: QueryStatement, scope: WorldScope) -> Subject:
     verb, study = statement.verb, scope.study
     match statement.subject:
         case [estimand] if verb in ESTIMAND_VERBS:
-            return _estimand(estimand, scope, hazards=False)
+            return resolve_estimand(estimand, scope, hazards=False)
         case [summary, terms] if verb == "msm":
             return _structural_model(summary, terms, scope)
         case [left, right, *given] if verb == "check" and len(given) < 2:
@@ -178,25 +180,8 @@ def _members(group: Node, scope: WorldScope) -> tuple[Expr, ...]:
     return tuple(dict.fromkeys(members))
 
 
-def _estimand(node: Node, scope: WorldScope, *, hazards: bool) -> Expr:
-    top = EstimandScope(scope.study, scope.bound, inside=scope)
-    try:
-        estimand = top.value(node)
-    except SourceError:  # in a * E[Y(A=a)], a symbol is read before the setting that introduces it
-        for call in descend([node]):
-            if isinstance(call, Call) and (call.function == "do" or scope.is_variable(call.head.name)):
-                with suppress(SourceError):
-                    scope.regime(call.args, call, bare=True)
-        estimand = top.value(node)
-    if not summaries(estimand):
-        raise SourceError(f"{written(node)} asks about no variable", node.place, "write an estimand such as E[Y(A=1)]")
-    if not hazards and any(summary.kind == "hazard" for summary in summaries(estimand)):
-        raise SourceError("hazard is for msm", node.place, "ask for a risk instead: P(D[k](A[..]=1) = 1)")
-    return estimand
-
-
 def _structural_model(left: Node, right: Node, scope: WorldScope) -> StructuralModel:
-    summary = _estimand(left, scope, hazards=True)
+    summary = resolve_estimand(left, scope, hazards=True)
     terms = resolve_terms(expand(right, scope), scope)
     conditions = [node for one in summaries(summary) for claim in one.given for node in walk(claim)]
     modifiers = {scope.variable_of(node) for node in conditions}

@@ -1,4 +1,4 @@
-"""From an estimand as written to one in counterfactuals, symbols and summaries."""
+"""From the inside of E[...] or P(...) as written to counterfactuals, symbols and conditions."""
 
 from __future__ import annotations
 
@@ -8,14 +8,15 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, get_args
 
 from causal_logic.errors import SourceError, suggest
-from causal_logic.formula.expressions import COMPARISONS, Const, Expr, Op, Symbol, Var, walk
+from causal_logic.formula.expressions import COMPARISONS, Const, Expr, Op, Symbol, Var, joined, walk
 from causal_logic.formula.names import level_name, spell, spell_level, spell_variable, split_time, timed, unused_name
 from causal_logic.question.estimands import Counterfactual, Summary
 from causal_logic.question.notation import written
 from causal_logic.question.regimes import Regime, Rule
 from causal_logic.question.resolution.rules import Rulebook, RuleScope, as_rule, assemble
-from causal_logic.question.resolution.scope import OutsideError, Scope
+from causal_logic.question.resolution.scope import OutsideError
 from causal_logic.question.syntax import Call, Name, Node, Operation, Reference, Subscript, is_range, items
+from causal_logic.question.worlds import leaves
 
 _SYMBOL = re.compile(r"[^\W\d_]\d*")
 SummaryKind = Literal["E", "P", "Var", "quantile", "hazard"]
@@ -50,9 +51,6 @@ class WorldScope(RuleScope):
     level_of: str | None = None  # the variable that a new symbol here is a level of; "" for a parameter
     in_range: bool = False  # whether that variable is one of a range
     seen: dict[str, list[Expr]] = field(default_factory=dict)  # the bare copies of each variable in this summary
-
-    def is_variable(self, name: str) -> bool:
-        return self.knows(name) or self.knows_series(name)
 
     # Symbols
 
@@ -237,7 +235,8 @@ class WorldScope(RuleScope):
     def summary(self, node: Call | Subscript, kind: SummaryKind) -> Summary:
         scope, args, given, share = replace(self, seen={}), list(node.args), list(node.given), 0.5
         if kind == "quantile":  # the share may stand before the conditions or after them
-            share = self.real((args if args[1:] else given).pop()) if len(args) + len(given) > 1 else 0
+            holder = args if len(args) > 1 else given
+            share = self.real(holder.pop()) if len(args) + len(given) > 1 else 0
         if not 0 < share < 1:
             raise SourceError(
                 "quantile takes a value and a share between 0 and 1", node.place, "as in quantile(Y, 0.5)"
@@ -249,12 +248,8 @@ class WorldScope(RuleScope):
             scope = replace(scope, world=scope.regime([arg for do in does for arg in do.args], does[0], bare=True))
             if not all(do.args for do in does):
                 raise SourceError("do(...) needs a treatment", does[0].place)
-        if kind == "P":
-            events = scope.claims(args, conditions=False)
-            of = Op("and", tuple(events)) if len(events) > 1 else events[0] if events else Const(1)
-        else:
-            of = scope.value(args[0])
-        if not any(isinstance(part, Var | Counterfactual) for part in walk(of)):
+        of = joined("and", scope.claims(args, conditions=False), Const(1)) if kind == "P" else scope.value(args[0])
+        if not leaves(of):
             raise OutsideError(f"{written(node)} holds no variable", node.place)
         conditions = scope.claims([part for part in given if all(part is not do for do in does)], conditions=True)
         return Summary(kind, of, tuple(conditions), share)
@@ -268,39 +263,3 @@ def _label(part: Regime, setting: Node) -> str:
 
 def _is_several(node: Node) -> bool:
     return is_range(node.head if isinstance(node, Call) else node)
-
-
-@dataclass(frozen=True, kw_only=True)
-class EstimandScope(Scope):
-    """The top of an estimand: arithmetic on summaries."""
-
-    inside: WorldScope
-
-    def named(self, node: Name) -> Expr:
-        return self.inside.named(node) if self._is_symbol(node) else super().named(node)
-
-    def _is_symbol(self, node: Node) -> bool:
-        symbols = self.inside.symbols
-        return isinstance(node, Reference) and (node.name in symbols.written or node.name in symbols.sequences)
-
-    def values(self, node: Node) -> list[Expr]:
-        if self._is_symbol(node):
-            return self.inside.values(node)
-        if isinstance(node, Call | Subscript):
-            name = node.function if isinstance(node, Call) else node.name
-            for kind in SUMMARIES:
-                if kind == name:
-                    return [self.inside.summary(node, kind)]
-            if name not in self.functions or isinstance(node, Subscript):
-                head = node.head if isinstance(node, Call) else node
-                if self.inside.is_variable(head.name):
-                    self.read(head.name, node)
-                hint = (
-                    suggest(head.name, [*SUMMARIES, *self.functions])
-                    or "write E[...], P(...), Var[...] or quantile(...)"
-                )
-                raise SourceError(f"{spell(head.name)} is not a summary", node.place, hint)
-        return super().values(node)
-
-    def read(self, name: str, node: Node) -> Expr:
-        raise SourceError(f"{written(node)} differs from unit to unit", node.place, f"write E[{written(node)}]")

@@ -121,6 +121,9 @@ class References(ABC):
     def knows_series(self, name: str) -> bool:
         return name in self.study.series
 
+    def is_variable(self, name: str) -> bool:
+        return self.knows(name) or self.knows_series(name)
+
     def known(self) -> Iterable[str]:
         """The names to suggest."""
         return {split_time(name)[0] for name in self.study.graph.nodes}

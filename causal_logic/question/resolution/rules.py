@@ -156,7 +156,7 @@ class Rulebook:
             raise SourceError(f"there is already a regime {spell(name.name)}", name.place)
         parameters = [parameter.name for parameter in definition.parameters]
         for word in (name, *definition.parameters):
-            if scope.knows(word.name) or scope.knows_series(word.name):
+            if scope.is_variable(word.name):
                 noun = "a regime" if word is name else "a parameter"
                 raise SourceError(f"{noun} cannot share the name of the variable {spell(word.name)}", word.place)
             if word is not name and (parameters.count(word.name) > 1 or word.name in (scope.index, "last")):

@@ -213,9 +213,8 @@ class Scope(References):
         try:
             return apply(name, args)
         except SourceError as fault:
-            when = (
-                f", when {self.index} is {time.value}" if isinstance(time := self.bound.get(self.index), Const) else ""
-            )
+            time = self.bound.get(self.index)
+            when = f", when {self.index} is {time.value}" if isinstance(time, Const) else ""
             raise SourceError(fault.message + when, node.place) from None
 
 

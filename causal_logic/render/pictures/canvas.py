@@ -20,8 +20,8 @@ from matplotlib.transforms import Affine2D
 
 from causal_logic.errors import CausalLogicError
 from causal_logic.render.pictures.geometry import Curve
-from causal_logic.render.pictures.labels import DROP, RAISE, SCRIPT, Runs
-from causal_logic.render.pictures.scene import Scene, Text
+from causal_logic.render.pictures.labels import DROP, SCRIPT, Runs
+from causal_logic.render.pictures.scene import Scene
 from causal_logic.render.pictures.styles import INK
 
 _FAMILY = "STIXGeneral"  # comes with matplotlib
@@ -50,7 +50,7 @@ def to_bytes(scene: Scene, form: str) -> bytes:
             transform=paper,
         )
         figure.add_artist(strokes)
-        for at, words, font in chain.from_iterable(map(_typeset, scene.texts)):
+        for at, words, font in chain.from_iterable(_typeset(*line) for text in scene.texts for line in text.lines()):
             figure.text(at.real, at.imag, words, fontproperties=font, transform=paper)
         output = io.BytesIO()
         figure.savefig(output, format=form, dpi=dpi, **_SAVING[form])
@@ -63,15 +63,7 @@ def _path(curve: Curve, *, closed: bool) -> Path:
     return Path([*points, points[0]], [*codes, Path.CLOSEPOLY]) if closed else Path(points, codes)
 
 
-def _typeset(text: Text) -> Iterator[tuple[complex, str, FontProperties]]:
-    (base, below, above), at, align, size = text
-    yield from _line(base, at, size, {"start": 0, "middle": 0.5, "end": 1}[align])
-    yield from _line(below, at + DROP * size * 1j, SCRIPT * size)
-    yield from _line(above, at + 1 - RAISE * size * 1j, SCRIPT * size)
-
-
-def _line(runs: Runs, at: complex, size: float, behind: float = 0) -> Iterator[tuple[complex, str, FontProperties]]:
-    """`behind` is the share of the line that lies left of `at`."""
+def _typeset(runs: Runs, at: complex, align: str, size: float) -> Iterator[tuple[complex, str, FontProperties]]:
     fonts = [
         FontProperties(
             family=list(dict.fromkeys([_FAMILY, *map(_family_with, run.text)])),
@@ -84,7 +76,7 @@ def _line(runs: Runs, at: complex, size: float, behind: float = 0) -> Iterator[t
         text_to_path.get_text_width_height_descent(run.text, font, ismath=False)[0]
         for run, font in zip(runs, fonts, strict=True)
     ]
-    at -= behind * sum(widths)
+    at -= {"start": 0, "middle": 0.5, "end": 1}[align] * sum(widths)
     for run, font, width in zip(runs, fonts, widths, strict=True):
         yield at + run.lowered * DROP * size * 1j, run.text, font
         at += width

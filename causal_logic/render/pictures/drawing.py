@@ -7,12 +7,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from causal_logic.engine.model import Model
+from causal_logic.engine.preview import preview
 from causal_logic.errors import CausalLogicError, require_extra
 from causal_logic.files import write_whole
 from causal_logic.graph.graph import Graph
 from causal_logic.question.statements import QueryStatement
 from causal_logic.question.swig import Swig
-from causal_logic.render.pictures.highlights import preview, sketch_of, sketch_of_study
+from causal_logic.render.pictures.highlights import sketch_of, sketch_of_study
 from causal_logic.render.pictures.scene import Scene, compose
 from causal_logic.render.pictures.sketch import Sketch
 from causal_logic.render.pictures.svg import to_svg

@@ -40,9 +40,10 @@ class Box(NamedTuple):
         """How far the point lies outside; negative inside."""
         centre, width, height, round_left, round_right = self
         offset = point - centre
-        radius = min(height / 2, _RADIUS) if (round_right if offset.real > 0 else round_left) else 0
+        rounded = round_right if offset.real > 0 else round_left
+        radius = min(height / 2, _RADIUS) if rounded else 0
         x, y = abs(offset.real) - width / 2 + radius, abs(offset.imag) - height / 2 + radius
-        return (math.hypot(x, y) if x > 0 and y > 0 else x if x > y else y) - radius
+        return (math.hypot(x, y) if x > 0 and y > 0 else max(x, y)) - radius
 
     def cells(self, margin: float) -> Iterator[complex]:
         """The cells of `cell_of` that come within `margin` of the box."""

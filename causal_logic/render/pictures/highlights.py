@@ -5,25 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
-from causal_logic.engine.model import Model
-from causal_logic.engine.verbs import estimate
-from causal_logic.formula.expressions import Expr, Symbol, Var, walk
+from causal_logic.formula.expressions import Expr, Symbol
 from causal_logic.formula.names import split_time, timed
 from causal_logic.graph.graph import Graph
 from causal_logic.graph.path import Path
 from causal_logic.identification.answer import Witness
-from causal_logic.identification.identify import identify
 from causal_logic.identification.routes import Instrumented, Mediated, Route, Sequence
-from causal_logic.question.estimands import Counterfactual, regimes, summaries, treatments_of
+from causal_logic.question.estimands import regimes, summaries, treatments_of
 from causal_logic.question.queries import Independence, Query, Sides, StructuralModel
 from causal_logic.question.regimes import Regime, Rule
 from causal_logic.question.study import Study
 from causal_logic.question.swig import Swig
-from causal_logic.question.worlds import nested_in
+from causal_logic.question.worlds import leaves, nested_in, place_of
 from causal_logic.render.pictures.sketch import Link, Sketch
 from causal_logic.results.base import CurveResult, Result
 from causal_logic.results.bounds import BoundResult
-from causal_logic.results.identification import IdentifyResult, identified_fields
+from causal_logic.results.identification import IdentifyResult
 from causal_logic.results.listings import FrontDoorResult, InstrumentsResult, PathsResult
 from causal_logic.results.overview import OverviewResult
 from causal_logic.results.sensitivity import SensitivityResult
@@ -38,25 +35,6 @@ def sketch_of_study(study: Study) -> Sketch:
     """The graph, with the roles that its file gives."""
     sketch = _plain(study).marked("subject", study.exposures + study.outcomes, "exposure and outcome")
     return sketch.marked("given", study.adjusted, _ADJUSTED)
-
-
-def preview(model: Model, query: Query) -> Result:
-    """As much of the answer as the graph alone gives. Of a curve, that is its last point."""
-    query, context = replace(query, cases=query.cases[-1:], expect=None), model.context()
-    match query.verb, query.cases[0].subject:
-        case "estimate" | "maximize" | "minimize", _:
-            return IdentifyResult(**identified_fields(estimate.identification(query, context)))
-        case "identify", _:
-            return model.answer(replace(query, options={}), context)
-        case "bound" | "decide", Expr() as estimand:
-            return IdentifyResult(**identified_fields(identify(model.study, estimand)))
-        case "msm", _:
-            from causal_logic.estimation.marginal.pieces import identified_pieces
-
-            return IdentifyResult(**identified_fields(identified_pieces(query, model.study, query.method or "ipw")[1]))
-        case "sensitivity" | "falsify" | "fisher", _:
-            return Result()
-    return model.answer(query, context)
 
 
 def sketch_of(study: Study, query: Query, result: Result) -> Sketch:
@@ -123,15 +101,11 @@ def _asked_about(subject: object) -> list[str]:
         case StructuralModel():
             return _asked_about(subject.summary)
         case Independence():
-            return _names([*subject.left, *subject.right])
+            return [place_of(leaf)[0] for leaf in leaves(*subject.left, *subject.right)]
         case Expr():
-            return [*sorted(treatments_of(subject)), *_names(summary.of for summary in summaries(subject))]
+            outcomes = leaves(*(summary.of for summary in summaries(subject)))
+            return [*sorted(treatments_of(subject)), *(place_of(leaf)[0] for leaf in outcomes)]
     return []
-
-
-def _names(roots: Iterable[Expr]) -> list[str]:
-    leaves = (node for root in roots for node in walk(root) if isinstance(node, Var | Counterfactual))
-    return [leaf.name if isinstance(leaf, Var) else leaf.variable for leaf in leaves]
 
 
 def _identified(sketch: Sketch, routes: tuple[Route, ...], asked: tuple[Regime, ...]) -> Sketch:

@@ -9,7 +9,20 @@ from causal_logic import limits
 from causal_logic.graph.graph import Edge, Graph
 from causal_logic.render.pictures import styles
 from causal_logic.render.pictures.geometry import Box, Curve, leaving, polyline, samples
-from causal_logic.render.pictures.labels import SIZE, SNUG, Label, Runs, listed, named, plain, swig_labels, width
+from causal_logic.render.pictures.labels import (
+    DROP,
+    RAISE,
+    SCRIPT,
+    SIZE,
+    SNUG,
+    Label,
+    Runs,
+    listed,
+    named,
+    plain,
+    swig_labels,
+    width,
+)
 from causal_logic.render.pictures.placement import place
 from causal_logic.render.pictures.routing import Router
 from causal_logic.render.pictures.sketch import Link, Role, Sketch
@@ -54,6 +67,16 @@ class Text(NamedTuple):
     at: complex
     align: str  # "end" for a label with scripts, "middle" for one without, and "start" in the key
     size: float = SIZE
+
+    def lines(self) -> list[tuple[Runs, complex, str, float]]:
+        """The base and each script that it has, with its own place, alignment and size."""
+        (base, below, above), at, align, size = self
+        lines = (
+            (base, at, align, size),
+            (below, at + DROP * size * 1j, "start", SCRIPT * size),
+            (above, at + 1 - RAISE * size * 1j, "start", SCRIPT * size),
+        )
+        return [line for line in lines if line[0]]
 
 
 class Scene(NamedTuple):
@@ -168,7 +191,7 @@ def _with_key(scene: Scene, entries: Iterable[tuple[Role | Pen | None, Runs]]) -
     arrows, nodes, texts, size = [*scene.arrows], [*scene.nodes], [*scene.texts], scene.size
     at = complex(_MARGIN, size.imag + 14)
     for sample, words in entries:
-        indent = 32 if isinstance(sample, Pen) else 18 if sample else 0
+        indent = 32 if isinstance(sample, Pen) else 18 * bool(sample)
         room = indent + width(words, _KEY_SIZE)
         if at.real > _MARGIN and at.real + room > size.real:
             at = complex(_MARGIN, at.imag + 18)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from html import escape
 
 from causal_logic.render.pictures.geometry import Curve, is_straight, pieces
-from causal_logic.render.pictures.labels import DROP, RAISE, SCRIPT, Runs
+from causal_logic.render.pictures.labels import DROP, SCRIPT, Runs
 from causal_logic.render.pictures.scene import Scene, Text
 from causal_logic.render.pictures.styles import INK, PAPER, Pen
 
@@ -39,19 +39,14 @@ def _path(curve: Curve, pen: Pen) -> str:
 
 
 def _text(text: Text) -> str:
-    (base, below, above), at, align, size = text
-    parts = (
-        (base, at, align, size),
-        (below, at + DROP * size * 1j, "start", SCRIPT * size),
-        (above, at + 1 - RAISE * size * 1j, "start", SCRIPT * size),
-    )
-    return f'<g class="label">{"".join(_line(*part) for part in parts if part[0])}</g>'
+    return f'<g class="label">{"".join(_line(*line) for line in text.lines())}</g>'
 
 
 def _line(runs: Runs, at: complex, align: str, size: float) -> str:
     spans, lowered = [], False
     for run in runs:
-        style = ' font-style="italic"' if run.italic else f' font-size="{SCRIPT * size:.1f}"' if run.lowered else ""
+        style = ' font-style="italic"' if run.italic else ""
+        style += f' font-size="{SCRIPT * size:.1f}"' if run.lowered else ""
         shift = f' dy="{(run.lowered - lowered) * DROP * size:.1f}"' if run.lowered != lowered else ""
         spans.append(f"<tspan{style}{shift}>{escape(run.text)}</tspan>" if style or shift else escape(run.text))
         lowered = run.lowered

@@ -1,0 +1,32 @@
+"""What the graph alone says of a query, for a picture that reads no table."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from causal_logic.engine.model import Model
+from causal_logic.engine.verbs import estimate
+from causal_logic.formula.expressions import Expr
+from causal_logic.identification.identify import identify
+from causal_logic.question.queries import Query
+from causal_logic.results.base import Result
+from causal_logic.results.identification import IdentifyResult, identified_fields
+
+
+def preview(model: Model, query: Query) -> Result:
+    """As much of the answer as the graph alone gives. Of a curve, that is its last point."""
+    query, context = replace(query, cases=query.cases[-1:], expect=None), model.context()
+    match query.verb, query.cases[0].subject:
+        case "estimate" | "maximize" | "minimize", _:
+            return IdentifyResult(**identified_fields(estimate.identification(query, context)))
+        case "identify", _:
+            return model.answer(replace(query, options={}), context)
+        case "bound" | "decide", Expr() as estimand:
+            return IdentifyResult(**identified_fields(identify(model.study, estimand)))
+        case "msm", _:
+            from causal_logic.estimation.marginal.pieces import identified_pieces
+
+            return IdentifyResult(**identified_fields(identified_pieces(query, model.study, query.method or "ipw")[1]))
+        case "sensitivity" | "falsify" | "fisher", _:
+            return Result()
+    return model.answer(query, context)

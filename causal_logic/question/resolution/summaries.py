@@ -1,0 +1,67 @@
+"""The top of an estimand as written, where E and P are summaries and a variable cannot stand alone."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from causal_logic.errors import SourceError, suggest
+from causal_logic.formula.expressions import Expr
+from causal_logic.formula.names import spell
+from causal_logic.question.estimands import summaries
+from causal_logic.question.notation import written
+from causal_logic.question.resolution.counterfactuals import SUMMARIES, WorldScope
+from causal_logic.question.resolution.scope import Scope
+from causal_logic.question.syntax import Call, Name, Node, Reference, Subscript, descend
+
+_FORMS = "write E[...], P(...), Var[...] or quantile(...)"
+
+
+def resolve_estimand(node: Node, scope: WorldScope, *, hazards: bool) -> Expr:
+    top = _EstimandScope(scope.study, scope.bound, inside=scope)
+    try:
+        estimand = top.value(node)
+    except SourceError:  # in a * E[Y(A=a)], a symbol is read before the setting that introduces it
+        for call in descend([node]):
+            if isinstance(call, Call) and (call.function == "do" or scope.is_variable(call.head.name)):
+                with suppress(SourceError):
+                    scope.regime(call.args, call, bare=True)
+        estimand = top.value(node)
+    if not summaries(estimand):
+        raise SourceError(f"{written(node)} asks about no variable", node.place, "write an estimand such as E[Y(A=1)]")
+    if not hazards and any(summary.kind == "hazard" for summary in summaries(estimand)):
+        raise SourceError("hazard is for msm", node.place, "ask for a risk instead: P(D[k](A[..]=1) = 1)")
+    return estimand
+
+
+@dataclass(frozen=True, kw_only=True)
+class _EstimandScope(Scope):
+    """The top of an estimand: arithmetic on summaries."""
+
+    inside: WorldScope
+
+    def named(self, node: Name) -> Expr:
+        return self.inside.named(node) if self._is_symbol(node) else super().named(node)
+
+    def _is_symbol(self, node: Node) -> bool:
+        symbols = self.inside.symbols
+        return isinstance(node, Reference) and (node.name in symbols.written or node.name in symbols.sequences)
+
+    def values(self, node: Node) -> list[Expr]:
+        if self._is_symbol(node):
+            return self.inside.values(node)
+        if isinstance(node, Call | Subscript):
+            name = node.function if isinstance(node, Call) else node.name
+            for kind in SUMMARIES:
+                if kind == name:
+                    return [self.inside.summary(node, kind)]
+            if name not in self.functions or isinstance(node, Subscript):
+                head = node.head if isinstance(node, Call) else node
+                if self.inside.is_variable(head.name):
+                    self.read(head.name, node)
+                hint = suggest(head.name, [*SUMMARIES, *self.functions]) or _FORMS
+                raise SourceError(f"{spell(head.name)} is not a summary", node.place, hint)
+        return super().values(node)
+
+    def read(self, name: str, node: Node) -> Expr:
+        raise SourceError(f"{written(node)} differs from unit to unit", node.place, f"write E[{written(node)}]")
