@@ -11,8 +11,11 @@ from causal_logic.errors import LimitError, Place, SourceError
 from causal_logic.formula.names import spell
 from causal_logic.lsp.document import Document
 from causal_logic.question import statements as said
+from causal_logic.question.resolution.asking import SET_OPTIONS
 from causal_logic.question.resolution.counterfactuals import SUMMARIES
 from causal_logic.question.syntax import Call, Name, Node, Reference, Subscript, descend, items
+
+_READ_NAMES = (*SET_OPTIONS, "delta", "weight")  # the options whose bare value is a name of the file, not a word
 
 
 class Use(NamedTuple):
@@ -87,7 +90,7 @@ def _references(statement: said.Statement) -> Iterator[Reference]:
     words: list[Node] = [statement.kind] if isinstance(statement, said.Assume) else []
     if isinstance(statement, said.QueryStatement):
         words += [key for key, _ in statement.options]
-        words += [value for key, value in statement.options if isinstance(value, Name) and key.name != "delta"]
+        words += [value for key, value in statement.options if isinstance(value, Name) and key.name not in _READ_NAMES]
         if statement.verb in (*said.ESTIMAND_VERBS, "msm"):
             words += _operators(statement.subject[0])
     else:

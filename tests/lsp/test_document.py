@@ -105,3 +105,11 @@ def test_any_text_and_any_point(text, line, column):
     assert all(completions(document, line, column))
     with suppress(SourceError):
         assert renamed(document, line, column, "fresh")
+
+
+@pytest.mark.parametrize(
+    "query", ["adjust A -> Y with never=L", "projection with hide=L", "decide E[Y(A=a)] over a in {0, 1} with weight=L"]
+)
+def test_rename_reaches_a_variable_that_stands_alone_in_an_option(query):
+    edits = renamed(Document(f"L -> A -> Y\n{query}", Path("s.cg")), 1, 1, "age")
+    assert [(place.line, place.column) for place, _ in edits] == [(1, 1), (2, len(query))]

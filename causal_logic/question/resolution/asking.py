@@ -35,7 +35,7 @@ from causal_logic.question.study import Study
 from causal_logic.question.syntax import Call, Group, Name, Node, Reference, descend, is_rule, items, mentions
 
 _Member = TypeVar("_Member")
-_SET_OPTIONS = ("must", "never", "hide")  # where one variable needs no braces
+SET_OPTIONS = ("must", "never", "hide")  # where one variable needs no braces
 
 
 def resolve_query(statement: QueryStatement, study: Study, rulebook: Rulebook) -> Query:
@@ -204,7 +204,7 @@ def _variables(group: Node, scope: Scope) -> tuple[str, ...]:
 
 
 def _option(key: str, node: Node, scope: Scope) -> Option:
-    if isinstance(node, Reference) and key in _SET_OPTIONS:
+    if isinstance(node, Reference) and key in SET_OPTIONS:
         node = Group((node,))
     if isinstance(node, Name) and key != "delta":
         return node.name.lower() if node.name.lower() in TRUTHS else node.name
