@@ -42,10 +42,27 @@ def test_transcripts_are_what_the_command_prints(page, scratch_root):
         assert printed.split() == shown.split()
 
 
+def links(page):
+    found = re.findall(r"\[[^][]+\]\((?!https?:)([\w./-]*)#?([\w-]*)\)", prose(page))
+    return [((page.parent / path).resolve() if path else page, anchor) for path, anchor in found]
+
+
+def prose(page):
+    text = re.sub(r"^```.*?^```$", "", page.read_text(encoding="utf-8"), flags=re.DOTALL | re.MULTILINE)
+    return re.sub(r"`([^`\n]*)`", lambda code: re.sub(r"[][]", "", code[1]), text)
+
+
 @pages
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#\s]+\.\w+|[^)#\s]+/)[#)]", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for target, anchor in links(page):
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", prose(target), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_readme_links_to_every_page():
+    assert set(PAGES[1:]) <= {target for target, _ in links(PAGES[0])}
 
 
 def test_readme_shows_its_example_as_it_is():
