@@ -42,6 +42,7 @@ def prepared(query: Query, context: Context, method: str) -> tuple[Scope, Plan]:
     """Read the table, and say how the query wants it modelled and its uncertainty measured."""
     from causal_logic import limits
     from causal_logic.estimation.equations.inference import Plan
+    from causal_logic.estimation.equations.threads import ONE_THREAD
     from causal_logic.estimation.models.choices import Choices
     from causal_logic.estimation.models.scope import Scope
 
@@ -77,6 +78,8 @@ def prepared(query: Query, context: Context, method: str) -> tuple[Scope, Plan]:
     plan = Plan(se, interval, given["level"], resamples, given["seed"], context.scheduler, context.progress)
     scope = Scope.of(context.table(independent_ends=choices.independent_ends), choices)
     context.cleanup.callback(scope.close)
+    if not context.learners:
+        context.cleanup.enter_context(ONE_THREAD)
     return scope, plan
 
 

@@ -42,9 +42,7 @@ class Learned(Node[list[Any]]):
     reduces = True
 
     def __init__(self, samples: Sequence[Sample], learner: Any, folds: Folds, name: str) -> None:
-        super().__init__(
-            *(node for design, responses, weight in samples for node in (design, *responses, weight)), folds, MASS
-        )
+        super().__init__(*(node for sample in samples for node in sample.nodes), folds, MASS)
         self.samples, self.learner, self.folds, self.name = samples, learner, folds, name
 
     def compute(self, run: Run) -> list[Any]:
@@ -77,8 +75,9 @@ class Learned(Node[list[Any]]):
             shares = np.column_stack([1 - responses.sum(axis=1), responses])
             if (shares < -1e-9).any():
                 raise ValueError("it is a classifier, and the response is not binary or categorical")
-            rows, targets = np.nonzero(shares > 1e-12)
-            features, weights = features[rows], weights[rows] * shares[rows, targets]
+            rows, classes = np.nonzero(shares > 1e-12)
+            features, weights = features[rows], weights[rows] * shares[rows, classes]
+            targets: Array | Index = classes
         elif responses.shape[1] > 1:
             raise ValueError("a variable with several levels needs a classifier with predict_proba")
         else:

@@ -33,6 +33,10 @@ class Sample(NamedTuple):
     responses: tuple[Quantity, ...]
     weight: Quantity = ONE
 
+    @property
+    def nodes(self) -> tuple[AnyNode, ...]:
+        return self.design, *self.responses, self.weight
+
 
 @dataclass(frozen=True)
 class Fit:
@@ -65,9 +69,7 @@ class Regression(Node[Fit]):
         spare: Collection[int] = (),
         separable: bool | Collection[int] = False,
     ) -> None:
-        super().__init__(
-            *(node for design, responses, weight in samples for node in (design, *responses, weight)), MASS
-        )
+        super().__init__(*(node for sample in samples for node in sample.nodes), MASS)
         self.samples, self.link, self.name, self.labels = samples, link, name, labels
         self.spare = spare
         self.separable = range(len(labels) * separable) if isinstance(separable, bool) else separable

@@ -120,6 +120,8 @@ class Simulated(NamedTuple):
 class Simulation(Node[Simulated]):
     """The moves in turn. `start` is a simulation of the first of them, as for the time before on a curve."""
 
+    moves: Sequence[Move]
+
     def __init__(self, moves: Sequence[Move], enrolment: Enrolment, start: Simulation | None = None) -> None:
         self.fresh = moves[len(start.moves) :] if start else moves
         fits = whole_table_inputs([parameter for move in self.fresh for parameter in move.parameters])
