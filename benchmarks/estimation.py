@@ -1,4 +1,12 @@
-"""Estimates, from a data frame to the answer, beside the same analyses glued together from other libraries."""
+"""Estimates, from a data frame to the answer, beside the same analyses glued together from other libraries.
+
+A repeated query is asked of a model that has answered it before, so it skips parsing and identification; nothing
+about the table is remembered. The peers hold their fits fixed in the standard error, and give no diagnostics.
+"""
+
+import os
+
+os.environ["OMP_NUM_THREADS"] = "1"  # for the peers too: threads that wait would count as their CPU time
 
 import sys
 import tempfile
@@ -61,28 +69,38 @@ def aipw_by_hand(frame):
     covariates, treatment, outcome = frame[COVARIATES].to_numpy(), frame["A"].to_numpy(), frame["Y"].to_numpy()
     chance = LogisticRegression(C=np.inf, solver="newton-cholesky").fit(covariates, treatment)
     chance = chance.predict_proba(covariates)[:, 1]
-    regression = LinearRegression().fit(np.column_stack([treatment, covariates]), outcome)
-    treated, untreated = (regression.predict(np.column_stack([np.full(len(frame), a), covariates])) for a in (1, 0))
+    design = np.column_stack([treatment, covariates])
+    regression = LinearRegression().fit(design, outcome)
+    design[:, 0] = 0
+    untreated = regression.predict(design)
+    treated = untreated + regression.coef_[0]
     terms = treated - untreated + treatment * (outcome - treated) / chance
     terms -= (1 - treatment) * (outcome - untreated) / (1 - chance)
     return terms.mean(), terms.std() / len(terms) ** 0.5
 
 
+def compared(name, source, query, frame, peer_name, by_peer, goal):
+    """A repeated query and a first one, beside `by_peer`, if there is one."""
+    model = cl.parse(source)
+    works = [lambda: model.query(query, frame), lambda: cl.parse(source).query(query, frame)]
+    works += [lambda: by_peer(frame)] if by_peer else []
+    turns = range(4 if by_peer else 1)  # so that all meet the same load
+    rounds = [[cpu_seconds(work, 0.2) for work in works] for _ in turns]
+    repeated, first, *theirs = np.min(rounds, axis=0).tolist()
+    theirs = theirs[0] if theirs else None
+    yield Row(name, repeated, peer_name, theirs, goal, peak_megabytes(works[0]))
+    yield Row(f"{name}, first query, from source text", first, peer_name, theirs)
+
+
 def aipw_rows():
-    model, has_peer = cl.parse(POINT), peer("sklearn")
+    by_peer = peer("sklearn") and aipw_by_hand
     for size in (2_000, 100_000, 1_000_000):
         frame = point_frame(size)
-
-        def ours(frame=frame):
-            return model.query(EFFECT, data=frame).estimate
-
-        assert not has_peer or abs(ours() - aipw_by_hand(frame)[0]) < 1e-3
-        theirs = cpu_seconds(lambda frame=frame: aipw_by_hand(frame), 1) if has_peer else None
+        if by_peer:
+            ours, (estimate, se) = cl.parse(POINT).query(EFFECT, frame), by_peer(frame)
+            assert abs(ours.estimate - estimate) < 1e-3 and abs(ours.se / se - 1) < 0.05
         goal = f"2x, {3 * frame.memory_usage().sum() / 1e6:.3g} MB"
-        yield Row(f"AIPW, {size:,} rows", cpu_seconds(ours, 1), "scikit-learn", theirs, goal, peak_megabytes(ours))
-        if size == 2_000:
-            first = cpu_seconds(lambda frame=frame: cl.parse(POINT).query(EFFECT, data=frame), 1)
-            yield Row("The same from source text, with nothing remembered", first, "scikit-learn", theirs)
+        yield from compared(f"AIPW, {size:,} rows", POINT, EFFECT, frame, "scikit-learn", by_peer, goal)
 
 
 def bootstrap_by_hand(frame, draws):
@@ -134,40 +152,39 @@ def simulation_by_zepid(frame):
     return risks
 
 
-def simulation_row():
+def simulation_rows():
     """Always, never and the natural course, with one simulated unit for each person."""
-    model, frame = cl.parse(VISITS.format(last=6)), visit_frame(2500, 7, 0.06)
-
-    def ours():
-        query = "estimate P(D[last](A[..]=a) = 1) over a in {0, 1} using montecarlo with se=none, draws=2500"
-        return model.query(query, data=frame).numbers()
-
-    theirs = None
-    if peer("zepid"):
-        with warnings.catch_warnings(action="ignore"):
-            assert np.allclose(ours(), simulation_by_zepid(frame)[1::-1], atol=0.05)
-            theirs = cpu_seconds(lambda: simulation_by_zepid(frame), 1)
-    return Row("Monte Carlo g-formula, 2,500 people, 7 times, 3 regimes", cpu_seconds(ours, 1), "zEpid", theirs, "10x")
+    source, frame = VISITS.format(last=6), visit_frame(2500, 7, 0.06)
+    query = "estimate P(D[last](A[..]=a) = 1) over a in {0, 1} using montecarlo with se=none, draws=2500"
+    with warnings.catch_warnings(action="ignore"):
+        if by_peer := peer("zepid") and simulation_by_zepid:
+            ours = cl.parse(source).query(query, frame)
+            natural = ours.diagnostics.simulation.natural_course[-1].simulated
+            assert np.allclose([*ours.numbers()[::-1], natural], by_peer(frame), atol=0.05)
+        name = "Monte Carlo g-formula, 2,500 people, 7 times, 3 regimes"
+        return list(compared(name, source, query, frame, "zEpid", by_peer, "10x"))
 
 
-def sequential_seconds(people, visits):
-    model, frame = cl.parse(VISITS.format(last=visits - 1)), visit_frame(people, visits, 0.004)
-    start = time.process_time()
-    model.query("estimate P(D[last](A[..]=1) = 1) - P(D[last](A[..]=0) = 1)", data=frame)
+def sequential_seconds(people, visits, options):
+    """A hidden cause links all the visits, so without `lags` each earlier regression reads the whole history."""
+    source = VISITS.format(last=visits - 1) + "latent H; H -> {L[k], D[k]}"
+    frame, start = visit_frame(people, visits, 0.004), time.process_time()
+    cl.parse(source).query(f"estimate P(D[last](A[..]=1) = 1) - P(D[last](A[..]=0) = 1) using aipw {options}", frame)
     return time.process_time() - start
 
 
 def sequential_rows():
-    for people, visits in ((50_000, 30), (100_000, 30), (100_000, 60)):
+    for people, visits, options, goal in (
+        (50_000, 30, "with lags=2", "linear"),
+        (100_000, 30, "with lags=2", "linear"),
+        (100_000, 60, "with lags=2", "linear, 60 s, 4 GB"),
+        (100_000, 30, "", ""),
+        (100_000, 60, "", "60 s, 4 GB"),
+    ):
         with tempfile.NamedTemporaryFile("r") as note:
-            _, megabytes = process(__file__, "sequential", str(people), str(visits), note.name)
-            goal = "60 s, 4 GB" if visits == 60 else "linear"
-            yield Row(
-                f"Sequential AIPW, {people:,} people, {visits} visits",
-                float(note.read()),
-                goal=goal,
-                megabytes=megabytes,
-            )
+            _, megabytes = process(__file__, "sequential", str(people), str(visits), options, note.name)
+            name = f"Sequential AIPW, {people:,} people, {visits} visits, {options or 'whole history'}"
+            yield Row(name, float(note.read()), goal=goal, megabytes=megabytes)
 
 
 def parquet_row(millions=50):
@@ -184,16 +201,26 @@ def parquet_row(millions=50):
     return Row(f"AIPW, {millions} million Parquet rows", seconds, goal="2 GB", megabytes=megabytes)
 
 
+def cold_row():
+    with tempfile.TemporaryDirectory() as folder:
+        source = Path(folder, "small.cg")
+        source.write_text(f'{POINT}\ndata "small.csv"\n{EFFECT}\n')
+        point_frame(2_000).to_csv(Path(folder, "small.csv"), index=False)
+        seconds, megabytes = min(process("-m", "causal_logic", "run", str(source)) for _ in range(5))
+    return Row("AIPW, 2,000 CSV rows, cg run from a cold start", seconds, megabytes=megabytes)
+
+
 def rows():
     yield from aipw_rows()
+    yield cold_row()
     yield bootstrap_row()
-    yield simulation_row()
+    yield from simulation_rows()
     yield from sequential_rows()
     yield parquet_row()
 
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["sequential"]:
-        Path(sys.argv[4]).write_text(str(sequential_seconds(int(sys.argv[2]), int(sys.argv[3]))))
+        Path(sys.argv[5]).write_text(str(sequential_seconds(int(sys.argv[2]), int(sys.argv[3]), sys.argv[4])))
     else:
         show(rows())

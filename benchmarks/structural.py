@@ -3,15 +3,21 @@
 Where a peer does the same work the answers must agree. The peers hold their weights fixed and give no diagnostics.
 """
 
+import os
+
+os.environ["OMP_NUM_THREADS"] = "1"  # for the peers too: threads that wait would count as their CPU time
+
 import tempfile
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from harness import Row, cpu_seconds, peak_megabytes, peer, process, show
+from estimation import compared, expit
+from harness import Row, peer, process, show
 
 import causal_logic as cl
 
@@ -23,10 +29,6 @@ VISITS = """time k in 0..9; L[k-1] -> L[k]; A[k-1] -> {L[k], A[k]}; L[k] -> {A[k
     regime above(x): A[k] = L[k] > x; model A[k] ~ L[k] + A[k-1]; model D[k] ~ L[k] + A[k]
     data "table.csv" id id time k"""
 EFFECT = "estimate E[Y(A=1)] - E[Y(A=0)]"
-
-
-def expit(x):
-    return 1 / (1 + np.exp(-x))
 
 
 def point_frame(size):
@@ -119,20 +121,11 @@ WORKS = [
 
 
 def measured(work, size):
-    frame, model, name = work.make(size), cl.parse(work.source), f"{work.name}, {size:,} units"
-
-    def ours():
-        return model.query(work.query, frame)
-
-    answer, row = ours().numbers()[-1], Row(name, cpu_seconds(ours), megabytes=peak_megabytes(ours))
-    if library := work.peer and peer(work.peer):
-        assert abs(work.by_peer(library, frame)[0] - answer) < 1e-5, name
-        row.peer, row.peer_seconds, row.goal = (
-            work.peer.split(".")[0],
-            cpu_seconds(lambda: work.by_peer(library, frame)),
-            "2x",
-        )
-    yield row
+    frame, name = work.make(size), f"{work.name}, {size:,} units"
+    library = work.peer and peer(work.peer)
+    if by_peer := library and partial(work.by_peer, library):
+        assert abs(by_peer(frame)[0] - cl.parse(work.source).query(work.query, frame).numbers()[-1]) < 1e-5, name
+    yield from compared(name, work.source, work.query, frame, work.peer.split(".")[0], by_peer, work.peer and "2x")
     with tempfile.TemporaryDirectory() as folder:
         source, table = Path(folder, "study.cg"), Path(folder, "table.csv")
         source.write_text(f"{work.source}\n{work.query}\n")
