@@ -54,9 +54,8 @@ def list_paths(bits: Bits, x: int, y: int, given: int, only_open: bool, spend: S
         for arrow, w in edges[v]:
             closed = arrows and (v not in opened if is_collider(arrows[-1], arrow) else v in blockers)
             if w in distance and w not in used and not (only_open and closed):
-                heappush(
-                    heap, _Beginning(len(nodes) + distance[w], next(ticket), (*nodes, w), (*arrows, arrow), closest)
-                )
+                longer = _Beginning(len(nodes) + distance[w], next(ticket), (*nodes, w), (*arrows, arrow), closest)
+                heappush(heap, longer)
 
 
 def _edges(bits: Bits, x: int, inside: int) -> Edges:
@@ -103,7 +102,6 @@ def mark(bits: Bits, path: Path, given: frozenset[str], opened: frozenset[str]) 
     reasons = []
     for node in colliders:
         opener = node if node in given else min(given.intersection(bits.names_of(bits.descendants(bits.mask(node)))))
-        reasons.append(
-            f"the collider {node} " + ("is given" if opener == node else f"has a given descendant, {opener}")
-        )
+        why = "is given" if opener == node else f"has a given descendant, {opener}"
+        reasons.append(f"the collider {node} {why}")
     return MarkedPath(path, True, "; ".join(reasons) or "it has no collider, and nothing on it is given")

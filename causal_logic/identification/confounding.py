@@ -13,7 +13,6 @@ from causal_logic.errors import SourceError
 from causal_logic.formula.expressions import Const, Draw, Expr, Level, Natural, Op, Var, substitute, variables
 from causal_logic.formula.printing import is_truth
 from causal_logic.formula.tree import Density, product
-from causal_logic.graph.projection import project
 from causal_logic.graph.separation import find_open_path
 from causal_logic.identification.answer import Identification
 from causal_logic.identification.bounds.plan import gates_of, subject_of
@@ -59,7 +58,7 @@ def treatment_of(study: Study, estimand: Expr) -> str:
 
 def usual_covariates(study: Study, treatment: str, estimand: Expr, named: Iterable[str]) -> tuple[str, ...]:
     """The `named` ones, and the measured causes of the outcome that are no effects of the treatment."""
-    bits = project(study.graph.bits, study.graph.bits.latent)
+    bits = study.graph.projected
     own = bits.mask(treatment)
     later, subject = bits.descendants(own), subject_of(study, estimand)
     causes = bits.ancestors(bits.mask(subject.read) & later, stop=bits.everything & ~later | own)

@@ -190,7 +190,7 @@ def _grouped(districts: list[_District]) -> list[tuple[list[int], dict[World, in
     """Each district joins the first group that sees what it sees, so that their factors can be merged."""
     groups: list[tuple[list[int], dict[World, int], dict[int, Expr]]] = []
     for district in districts:
-        agreeing = (g for g in groups if all(g[2].get(t, value) == value for t, value in district.values.items()))
+        agreeing = (group for group in groups if _agree(group[2], district.values))
         if (group := next(agreeing, None)) is None:
             groups.append(group := ([], {}, {}))
         nodes, sees, values = group
@@ -199,3 +199,7 @@ def _grouped(districts: list[_District]) -> list[tuple[list[int], dict[World, in
         nodes.append(district.nodes)
         values |= district.values
     return [(nodes, sees) for nodes, sees, _ in groups]
+
+
+def _agree(known: dict[int, Expr], values: dict[int, Expr]) -> bool:
+    return all(known.get(treatment, value) == value for treatment, value in values.items())

@@ -104,7 +104,8 @@ class Recovery:
         selected = bits.mask(names) & ~bits.mask([name for name, value in node.given if value == Const(1)])
         if selected & (head | given) or not (self.spared or separated(bits, head, selected, given)):
             raise Unrecoverable(bits.names_of(head | given), names)
-        self.algebra.separations += [(head, selected, given)] if selected and not self.spared else []
+        if selected and not self.spared:
+            self.algebra.separations.append((head, selected, given))
         return _given_also(node, _at(tuple(name for name in bits.names_of(selected) if name != WHERE), Const(1)))
 
     def _masks(self, node: Prob | Mean) -> tuple[int, int]:

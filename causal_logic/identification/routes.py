@@ -34,9 +34,7 @@ class Sequence:
     outcome: Expr
     conditions: tuple[Expr, ...] = ()
     recovery: tuple[Step, ...] = ()
-    backdoor: bool = (
-        False  # found by the back-door criterion, which vouches for the steps together, under selection too
-    )
+    backdoor: bool = False  # the back-door criterion vouches for the steps together, under selection too
 
     @property
     def variables(self) -> tuple[str, ...]:

@@ -49,6 +49,10 @@ class Setting:
             world = self._worlds[regime] = World(self.bits, rules)
         return world
 
+    def as_drawn(self, *masks: int) -> list[int]:
+        """The same sets as masks of the study's own graph, on which a witness is shown."""
+        return [self.study.graph.bits.mask(self.bits.names_of(mask)) for mask in masks]
+
     def target(self, summary: Summary) -> Target | None:
         """The summary in one world, or None when it spans several."""
         regime = common_regime(leaves(summary), self.world)

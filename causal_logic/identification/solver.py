@@ -127,9 +127,11 @@ class Solver:
         else:
             backdoor = None if request.unchecked else find_backdoor(setting, target, request)
             first = method == "backdoor" or len(target.regime.rules) <= 1
-            yield from [backdoor] if backdoor and first else []
+            if backdoor and first:
+                yield backdoor
             for found in find_sequences(setting, target, request):
                 if method == "backdoor" and isinstance(found, Sequence) and len(found.steps) > 1:
                     found = refusal("The back door adjusts once, and this regime needs a step for each treatment.")
                 yield found
-            yield from [backdoor] if backdoor and not first else []
+            if backdoor and not first:
+                yield backdoor

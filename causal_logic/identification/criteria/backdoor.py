@@ -61,7 +61,7 @@ def _witness(setting: Setting, effect: Adjustment, tried: int | None) -> Witness
     if tried is None:
         barred = effect.bits.descendants(effect.carriers()) | effect.x | effect.y
         tried = effect.bits.ancestors(effect.x | effect.y) & ~barred
-    x, y, selected, given = (whole.mask(names(mask)) for mask in (effect.x, effect.y, effect.selected, tried))
+    x, y, selected, given = setting.as_drawn(effect.x, effect.y, effect.selected, tried)
     flaw = Adjustment(whole, x, y, selected).flaw(given)
     if flaw is None:
         return Witness(

@@ -88,10 +88,9 @@ def _compliers(group: list[Expr], treatment: str, instrument: str) -> tuple[Expr
     match group:
         case [Op(">", (high, low))] | [Op("<", (low, high))]:
             pass
-        case [Op("=", (high, Const(1))), Op("=", (low, Const(0)))] | [
-            Op("=", (low, Const(0))),
-            Op("=", (high, Const(1))),
-        ]:
+        case [Op("=", (high, Const(1))), Op("=", (low, Const(0)))]:
+            pass
+        case [Op("=", (low, Const(0))), Op("=", (high, Const(1)))]:
             pass
         case _:
             return None
@@ -124,13 +123,13 @@ def _search(
     first = None
     for z in candidates:
         own = 1 << z
-        barred = bits.descendants(x | own if assumption.kind == "monotone" else x) | y | own
-        sides = (y | x, x | own) if assumption.kind == "monotone" else (y, x)
-        task = Separation(bits, own, sides[0], bits.everything & ~(barred | never), must, sides[1])
+        # Monotonicity also needs the instrument unconfounded with the treatment.
+        apart_from, cut = (y | x, x | own) if assumption.kind == "monotone" else (y, x)
+        barred = bits.descendants(cut) | y | own
+        task = Separation(bits, own, apart_from, bits.everything & ~(barred | never), must, cut)
         usable = not must & barred and not own & (bits.descendants(x) | y)
         given = task._replace(x=task.y, y=own).nearest() if usable else None
-        excluded = given is not None and separated(bits, own, y, given, x)
-        if given is not None and excluded and not separated(bits, own, x, given):
+        if given is not None and separated(bits, own, y, given, x) and not separated(bits, own, x, given):
             return bits.names[z], bits.names_of(given)
         first = first or (task if usable else None)
     return Failure("criterion fails", lambda: _witness(setting, contrast, first))
@@ -153,7 +152,7 @@ def _witness(setting: Setting, contrast: Contrast, task: Separation | None) -> W
     for right, cut in ((task.y, task.cut), (y, x)) if task else ():
         assert task
         masks = (task.x, right, task.must | task.allowed & task.ancestors(), cut)
-        if path := find_open_path(whole, *(whole.mask(bits.names_of(mask)) for mask in masks)):
+        if path := find_open_path(whole, *setting.as_drawn(*masks)):
             text = f"There is no instrument that fits the assumption: {path.nodes[0]} fails, as {{}} is open."
             return path_witness(text, path, bits.names_of(masks[2]))
     return Witness(

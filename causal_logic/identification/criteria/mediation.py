@@ -29,12 +29,12 @@ def find_front_door(setting: Setting, target: Target, request: Request) -> Media
     chosen = None if request.adjusting is None else bits.mask(request.adjusting)
     found = find_frontdoor(bits, x, y, 0 if chosen is None else bits.everything & ~(affected | chosen | conditions))
     if found:
-        mediators, covariates = found[0], (found[1] if chosen is None else chosen & ~(found[0] | x)) | conditions
-        as_found = covariates == found[1]
+        mediators, needed = found
+        covariates = (needed if chosen is None else chosen & ~(mediators | x)) | conditions
         sticky = rule.treatment in setting.study.absorbing and rule.treatment in map(previous, bits.names_of(mediators))
         if sticky:  # the formula would need the treatment to stop
             return refusal(f"{rule.treatment} is absorbing, so its own next value cannot be a mediator.")
-        if as_found or (not covariates & affected and not _flaw(setting, x, mediators, y, covariates, x)):
+        if covariates == needed or (not covariates & affected and not _flaw(setting, x, mediators, y, covariates, x)):
             names = bits.names_of(mediators), bits.names_of(covariates)
             return Mediated(rule.treatment, *names, rule.value, None, target.outcome, target.conditions)
     return refusal(
@@ -83,7 +83,7 @@ def _flaw(setting: Setting, x: int, mediators: int, y: int, covariates: int, blo
     tests = [(x, mediators, covariates, x), (x | mediators, y, covariates | blocked, (x | mediators) & ~blocked)]
     for left, right, given, cut in tests:
         if not separated(bits, left, right, given, cut):
-            path = find_open_path(whole, *(whole.mask(bits.names_of(mask)) for mask in (left, right, given, cut)))
+            path = find_open_path(whole, *setting.as_drawn(left, right, given, cut))
             assert path
             text = "No covariate at baseline closes {}."
             return Failure("criterion fails", partial(path_witness, text, path, bits.names_of(given)))

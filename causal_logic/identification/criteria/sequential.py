@@ -15,7 +15,7 @@ from typing import NamedTuple
 from causal_logic.formula.expressions import variables
 from causal_logic.formula.names import split_time
 from causal_logic.graph.graph import Graph
-from causal_logic.graph.masks import members, step
+from causal_logic.graph.masks import mask_of, members, step
 from causal_logic.graph.path import Path
 from causal_logic.graph.reach import relevant
 from causal_logic.graph.separation import separated
@@ -48,8 +48,11 @@ def steps_needed(setting: Setting, world: World, goal: int, covariates: int = 0)
     treated = world.causes(goal)[1]
     if not setting.loss:
         return treated
-    read = [natural for treatment, (_, natural) in world.reads.items() if treated >> treatment & 1]
-    indicators = setting.indicators(goal | treated | covariates | sum(1 << v for v in set().union(*map(members, read))))
+    needed = goal | treated | covariates
+    for treatment, (_, natural) in world.reads.items():
+        if treated >> treatment & 1:
+            needed |= natural
+    indicators = setting.indicators(needed)
     return treated | indicators | setting.bits.ancestors(indicators) & setting.bits.mask(setting.study.censoring)
 
 
@@ -135,7 +138,8 @@ class _Search:
         read = self.world.reads.get(treatment, (0, 0))[1] & ~own
         history = stage.covariates | stage.done | read | self.conditions & allowed
         if self.request.adjusting is None:
-            history, holds = usable if needed is None else history | needed, needed is not None
+            holds = needed is not None
+            history = usable if needed is None else history | needed
         else:
             history |= self._due(self.chosen & allowed & ~history, treatment, stage.done | own)
             plain = needed is not None and not needed & ~history and not history & ~usable
@@ -158,7 +162,7 @@ class _Search:
         now = self._time(treatment)
         if now is None or done == self.world.treated:
             return chosen
-        early = sum(1 << node for node in members(chosen) if (self._time(node) or now) <= now)
+        early = mask_of([node for node in members(chosen) if (self._time(node) or now) <= now])
         return early | chosen & self.bits.ancestors(1 << treatment)
 
     def _hopeless(self) -> bool:

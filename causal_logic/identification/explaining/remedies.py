@@ -55,11 +55,8 @@ def _measure(study: Study, estimand: Expr, witness: Witness, identify: Identify)
     )
     causes: list[Cause] = [name for name in graph.nodes if name in graph.latent and name in relevant]
     causes += [pair for pair in graph.bidirected if relevant.issuperset(pair)]
-    causes.sort(
-        key=lambda cause: (
-            not set(witness.variables) >= (graph.children(cause) if isinstance(cause, str) else set(cause))
-        )
-    )
+    blamed = set(witness.variables)  # first the causes whose effects all lie in the witness
+    causes.sort(key=lambda cause: not blamed.issuperset(graph.children(cause) if isinstance(cause, str) else cause))
     tries = _WORK // (len(graph.nodes) + len(graph.edges) + 100)
 
     def serves(measured: tuple[Cause, ...]) -> bool:
@@ -73,7 +70,8 @@ def _measure(study: Study, estimand: Expr, witness: Witness, identify: Identify)
     if found is None:
         found = tuple(causes)
         for cause in causes[::-1][:tries]:
-            found = fewer if serves(fewer := tuple(other for other in found if other != cause)) else found
+            if serves(fewer := tuple(other for other in found if other != cause)):
+                found = fewer
     parts = [describe_names(names)] if (names := [cause for cause in found if isinstance(cause, str)]) else []
     parts += [f"the hidden cause of {cause[0]} <-> {cause[1]}" for cause in found if not isinstance(cause, str)]
     yield f"Measuring {' and '.join(parts)} would identify it.{fewest}"
