@@ -82,7 +82,9 @@ def beside_agrum(work, cases, goal):
         asked = [(models[graph], *question) for graph, question in cases]
         formulas, others = ours(), [agrum_formula(*question) for question in asked]
         assert list(map(bool, formulas)) == list(map(bool, others)), "the verdicts differ"
-        theirs = cpu_seconds(lambda: [agrum_formula(*question) for question in asked]) / len(cases)
+        works = ours, lambda: [agrum_formula(*question) for question in asked]
+        turns = [[cpu_seconds(each) / len(cases) for each in works] for _ in range(3)]  # so both meet the same load
+        seconds, theirs = map(min, zip(*turns, strict=True))
         lengths = [sum(map(len, texts)) // sum(map(bool, texts)) for texts in (formulas, others)]
         work += f"; {lengths[0]:,} characters against {lengths[1]:,}"
     return Row(work, seconds, "pyAgrum", theirs, goal)

@@ -140,16 +140,18 @@ class Printer:
 
     def _product(self, factors: tuple[Expr, ...]) -> tuple[str, int]:
         times = [time_of(factor) for factor in factors] if len(factors) > 2 and self._now is None else []
-        folds = self._folds(factors, times) if len(set(times) - {None}) > 2 else {}
+        folds = self._folds(factors, times) if len(set(times)) > 2 else {}
+        if not folds:
+            *leading, final = sorted(factors, key=_reach)
+            texts = [*[self.show(factor, MULTIPLY) for factor in leading], self.show(final, SUM)]
+            return self.notation.times(texts), SUM if _reach(final) else MULTIPLY
         folded = {place for places, _ in folds.values() for place in places}
         rest = sorted((factor for place, factor in enumerate(factors) if place not in folded), key=_reach)
-        open_ended = bool(folds) or _reach(rest[-1])
-        texts = [self.show(factor, MULTIPLY) for factor in rest[:-1]]
-        texts += [self.show(factor, MULTIPLY if folds else SUM) for factor in rest[-1:]]
+        texts = [self.show(factor, MULTIPLY) for factor in rest]
         for count, ((first, last), (_, bodies)) in enumerate(folds.items(), 1):
             fold = self.notation.product(self.notation.name(self.index), first, last, self.notation.times(bodies))
             texts.append(fold if count == len(folds) else self.notation.group(fold))
-        return self.notation.times(texts), SUM if open_ended else MULTIPLY
+        return self.notation.times(texts), SUM
 
     def _folds(
         self, factors: tuple[Expr, ...], times: list[int | None]

@@ -86,7 +86,7 @@ def step(table: Table, mask: int) -> int:
     if isinstance(table, SparseTable):
         return mask_of([w for v in members(mask) for w in table.lists[v]])
     reached = 0
-    for v in members(mask):
+    for v in _MEMBERS[mask] if mask < _SMALL else members(mask):
         reached |= table[v]
     return reached
 

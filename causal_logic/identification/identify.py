@@ -151,7 +151,7 @@ class _Identifier:
 
 
 def _failed(attempts: Attempts) -> bool:
-    return any(isinstance(attempt, Failure) for attempt in attempts.values())
+    return Failure in map(type, attempts.values())
 
 
 def _verdict(terms: Expr, failures: dict[Expr, Failure]) -> Failure:

@@ -7,6 +7,7 @@ Each rewrite is an identity of the observed law; one that rests on the graph rec
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from causal_logic.graph.bits import Bits
@@ -154,7 +155,8 @@ class Algebra:
                 twice |= once & factor.scope
                 once |= factor.scope
             if lonely := over & once & ~twice:
-                factors = [part for factor in factors for part in self._sum_out(factor, lonely & factor.head)]
+                shrunk = [self._sum_out(factor, lonely & factor.head) for factor in factors if lonely & factor.head]
+                factors = [factor for factor in factors if not lonely & factor.head] + list(chain(*shrunk))
                 over &= ~lonely
                 continue
             for node in reversed(members(over & twice & ~stuck) if self.merging else []):
@@ -170,8 +172,8 @@ class Algebra:
 
     def _sum_out(self, factor: Factor, over: int) -> list[Factor]:
         """Sum over part of a head that no other factor mentions."""
-        if not over or over == factor.head:
-            return [] if over else [factor]
+        if over == factor.head:
+            return []
         if factor.bottom:
             return [summed([factor], over)]
         if factor.top:

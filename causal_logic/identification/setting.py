@@ -27,10 +27,7 @@ class Target(NamedTuple):
     regime: Regime
     outcome: Expr
     conditions: tuple[Expr, ...]
-
-    @property
-    def variables(self) -> tuple[str, ...]:
-        return variables(self.outcome, *self.conditions)
+    variables: tuple[str, ...]  # of the outcome and the conditions
 
 
 class Setting:
@@ -55,8 +52,11 @@ class Setting:
 
     def target(self, summary: Summary) -> Target | None:
         """The summary in one world, or None when it spans several."""
-        regime = common_regime(leaves(summary), self.world)
-        return None if regime is None else Target(regime, unlabelled(summary.of), tuple(map(unlabelled, summary.given)))
+        regime = common_regime(found := leaves(summary), self.world)
+        if regime is None:
+            return None
+        names = tuple({place_of(leaf)[0]: None for leaf in found})
+        return Target(regime, unlabelled(summary.of), tuple(map(unlabelled, summary.given)), names)
 
     @cached_property
     def _hiding(self) -> Table:

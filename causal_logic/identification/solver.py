@@ -94,8 +94,8 @@ class Solver:
             return
         routed = request.method is None
         early = routed and target is not None and (len(target.regime.rules) <= 1 or not request.efficient)
-        if early and target and (backdoor := find_backdoor(setting, target, request)):
-            yield backdoor
+        backdoor = find_backdoor(setting, target, request) if early and target else None
+        yield from [backdoor] if backdoor else []
         general = factorise(setting, summary, target) if len(setting.bits.names) <= limits.KERNEL_VARIABLES else None
         if general and not isinstance(general, Factored):
             yield witnesses.failure(setting, summary, general)
@@ -103,7 +103,10 @@ class Solver:
         if general and target and not request.efficient and self._drops_a_later_condition(target, general):
             yield general
         if routed and target:
-            yield from find_sequences(setting, target, request)
+            # For one treatment, one outcome and complete data, a sequence is only a back door by another name.
+            single = len(target.regime.rules) == len(target.variables) == 1
+            settled = backdoor and single and not (setting.loss or self.study.selected)
+            yield from [] if settled else find_sequences(setting, target, request)
             yield find_front_door(setting, target, request)
         elif routed:
             yield find_mediation(setting, summary, request)

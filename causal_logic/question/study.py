@@ -57,6 +57,9 @@ class DataSource:
     place: Place | None = None
 
 
+NO_SOURCE = DataSource()
+
+
 @dataclass(frozen=True)
 class Term:
     """One term of a working or structural model: the product of `factors`.
@@ -95,7 +98,7 @@ class Study:
     events: frozenset[str] = frozenset()
     censoring: frozenset[str] = frozenset()
     assumptions: tuple[Assumption, ...] = ()
-    source: DataSource = field(default_factory=DataSource)
+    source: DataSource = NO_SOURCE
     derived: Mapping[str, Expr] = field(default_factory=dict)  # in terms of columns and other derived columns
     models: Mapping[str, ModelLine] = field(default_factory=dict)
     # Marks and layout from an imported graph.

@@ -51,7 +51,9 @@ class Writer:
         study, names = self.study, [*self._copies, *[symbol.variable for symbol in self._asked]]
         index = study.timeline.index if study.timeline else "k"
         shorten = not [name for name in names if name and level_name(name) in study.graph and level_name(name) != name]
-        return Formula(body, tuple(self.definitions), tuple(self.idle), study.levels, index, shorten)
+        return Formula(
+            body, tuple(self.definitions), tuple(self.idle), study.levels if study.domains else {}, index, shorten
+        )
 
 
 def _by_series(name: str) -> tuple[str, int]:
