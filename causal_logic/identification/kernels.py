@@ -185,17 +185,21 @@ class Algebra:
         """The product as one probability, where the graph lets the chain rule join its factors."""
         if any(factor.top for factor in factors):
             return None
-        bits, heads, scope = self.bits, head_of(factors), scope_of(factors)
+        heads, scope = head_of(factors), scope_of(factors)
         past, needed = scope & ~heads, []
         for head, own, *_ in sorted(factors, key=lambda factor: factor.scope & heads):
             given, extra = own ^ head, past & ~own
-            if (
-                given & ~past
-                or extra & step(bits.children, head)
-                or (extra and not separated(bits, head, extra, given))
-            ):
+            if given & ~past or (extra and not self._shields(head, extra, given)):
                 return None
             needed += [(head, extra, given)] if extra else []
             past |= head
         self.separations += needed
         return Factor(heads, scope)
+
+    def _shields(self, head: int, others: int, given: int) -> bool:
+        """Whether `given` separates the head from others that precede it. Its parents do, if it has no hidden cause."""
+        bits = self.bits
+        if bits.descendants(head) & (others | given):
+            return False
+        has_parents = not head & bits.confounded and not step(bits.parents, head) & ~(head | given)
+        return has_parents or separated(bits, head, others, given)

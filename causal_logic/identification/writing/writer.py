@@ -51,9 +51,8 @@ class Writer:
         study, names = self.study, [*self._copies, *[symbol.variable for symbol in self._asked]]
         index = study.timeline.index if study.timeline else "k"
         shorten = not [name for name in names if name and level_name(name) in study.graph and level_name(name) != name]
-        return Formula(
-            body, tuple(self.definitions), tuple(self.idle), study.levels if study.domains else {}, index, shorten
-        )
+        levels = study.levels if study.domains else {}
+        return Formula(body, tuple(self.definitions), tuple(self.idle), levels, index, shorten)
 
 
 def _by_series(name: str) -> tuple[str, int]:
