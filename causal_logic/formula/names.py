@@ -15,6 +15,7 @@ def timed(series: str, time: int) -> str:
     return f"{series}[{time}]"
 
 
+@lru_cache(maxsize=8192)
 def split_time(name: str) -> tuple[str, int | None]:
     """("L", 3) for `L[3]`, and (name, None) for a name with no index."""
     match = _INDEXED.fullmatch(name) if name.endswith("]") else None

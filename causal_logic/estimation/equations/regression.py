@@ -106,6 +106,8 @@ class Regression(Node[Fit]):
         frame = warm.frame if warm else self._survey(whole or self._records(run.first_part()))
         if warm and warm.centred.runaway is None and warm.centred.inverse.any():
             start, tolerance = warm.centred.coefficients, 0.1  # the error left is well below the tolerance squared
+            if self.link != "identity":  # the first step can do with the old information, which is the costly part
+                start = start + warm.centred.inverse @ total(partial(self._score, frame.centre, start))
         else:
             start, tolerance = np.zeros(len(frame.spread)), 1e-4
             if self.link != "identity" and self.count == 1 and self.has_intercept:
@@ -153,6 +155,13 @@ class Regression(Node[Fit]):
         heads = [each.head(max(least, each.matrix.size // 12)) for each in self._records(run.first_part())]
         pilot = maximize(lambda at: self._moments(frame.centre, at, heads), start, frame.spread, 0.1, linear=False)
         return pilot if pilot.regular else None
+
+    def _score(self, centre: Array, at: Array, pool: Sequence[Records]) -> Array:
+        coefficients, sums = at.reshape(-1, len(self.labels)), np.zeros(len(at))
+        for matrix, responses, weights in pool:
+            for rows, block in matrix.blocks(centre):
+                sums += ((responses[:, rows] - self._mean(coefficients @ block)) * weights[rows] @ block.T).ravel()
+        return sums
 
     def _moments(self, centre: Array, at: Array, pool: Sequence[Records]) -> Array:
         """The information matrix, with the score as a last column."""
