@@ -10,7 +10,6 @@ os.environ["OMP_NUM_THREADS"] = "1"  # for the peers too: threads that wait woul
 
 import sys
 import tempfile
-import time
 import warnings
 from pathlib import Path
 
@@ -139,38 +138,51 @@ def bootstrap_row():
 def simulation_by_zepid(frame):
     from zepid.causal.gformula import MonteCarloGFormula
 
-    before = frame.groupby("id")[["L", "A"]].shift(fill_value=0).add_prefix("lag_")
+    varying = [name for name in ("L", "B", "A") if name in frame]
+    before = frame.groupby("id")[varying].shift(fill_value=0).add_prefix("lag_")
     frame = pd.concat([frame, before], axis=1).assign(out=frame["k"] + 1)
     formula = MonteCarloGFormula(frame, "id", "A", "D", "k", "out")
-    formula.exposure_model("L + lag_A", print_results=False)
-    formula.outcome_model("L + A + k", print_results=False)
+    more = " + B + V" if "B" in frame else ""
+    formula.exposure_model(f"L + lag_A{more}", print_results=False)
+    formula.outcome_model(f"L + A + k{more}", print_results=False)
     formula.add_covariate_model(1, "L", "lag_L + lag_A", var_type="continuous", print_results=False)
+    if more:
+        formula.add_covariate_model(2, "B", "L + lag_B + lag_A + V", var_type="binary", print_results=False)
     risks = []
     for regime in ("all", "none", "natural"):
-        formula.fit(regime, lags={"A": "lag_A", "L": "lag_L"}, sample=2500, t_max=7)
+        formula.fit(regime, lags={name: f"lag_{name}" for name in varying}, sample=2500, t_max=7)
         risks.append(formula.predicted_outcomes["D"].sum() / 2500)
     return risks
 
 
 def simulation_rows():
-    """Always, never and the natural course, with one simulated unit for each person."""
     source, frame = VISITS.format(last=6), visit_frame(2500, 7, 0.06)
+    yield from simulated("one covariate", source, frame)
+    random = np.random.default_rng(1)
+    frame = frame.assign(B=(random.random(len(frame)) < expit(frame["L"])).astype(int), V=frame["id"] % 7 + 0.5)
+    source = source.replace("~ L[k] + A", "~ B[k] + V + L[k] + A")
+    source += "{L[k], B[k-1], A[k-1], V} -> B[k]; {B[k], V} -> {A[k], D[k]}\nmodel B[k] ~ L[k] + B[k-1] + A[k-1] + V"
+    yield from simulated("three covariates", source, frame)
+
+
+def simulated(kind, source, frame):
+    """Always, never and the natural course, with one simulated unit for each person."""
     query = "estimate P(D[last](A[..]=a) = 1) over a in {0, 1} using montecarlo with se=none, draws=2500"
     with warnings.catch_warnings(action="ignore"):
         if by_peer := peer("zepid") and simulation_by_zepid:
             ours = cl.parse(source).query(query, frame)
             natural = ours.diagnostics.simulation.natural_course[-1].simulated
             assert np.allclose([*ours.numbers()[::-1], natural], by_peer(frame), atol=0.05)
-        name = "Monte Carlo g-formula, 2,500 people, 7 times, 3 regimes"
+        name = f"Monte Carlo g-formula, 2,500 people, 7 times, 3 regimes, {kind}"
         return list(compared(name, source, query, frame, "zEpid", by_peer, "10x"))
 
 
 def sequential_seconds(people, visits, options):
     """A hidden cause links all the visits, so without `lags` each earlier regression reads the whole history."""
     source = VISITS.format(last=visits - 1) + "latent H; H -> {L[k], D[k]}"
-    frame, start = visit_frame(people, visits, 0.004), time.process_time()
-    cl.parse(source).query(f"estimate P(D[last](A[..]=1) = 1) - P(D[last](A[..]=0) = 1) using aipw {options}", frame)
-    return time.process_time() - start
+    query = f"estimate P(D[last](A[..]=1) = 1) - P(D[last](A[..]=0) = 1) using aipw {options}"
+    frame = visit_frame(people, visits, 0.004)
+    return min(cpu_seconds(lambda: cl.parse(source).query(query, frame)) for _ in range(2))
 
 
 def sequential_rows():
