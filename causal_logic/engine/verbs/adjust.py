@@ -14,6 +14,7 @@ from causal_logic.graph.adjustment import adjustment_flaw, adjustment_sets, effe
 from causal_logic.graph.backdoor import Adjustment, Flaw
 from causal_logic.graph.path import Path
 from causal_logic.identification.answer import Witness, path_witness
+from causal_logic.identification.setting import restricted
 from causal_logic.question.queries import Query, Sides
 from causal_logic.question.study import Study
 from causal_logic.results.layout import braces
@@ -27,11 +28,13 @@ SIGNATURE = Signature(
 
 
 def answer(query: Query, context: Context) -> AdjustResult | ValidityResult:
+    narrowed = restricted(context.study, sides(query).left)
+    study = narrowed if narrowed.selected != context.study.selected else context.study
     if query.adjusting is None:
-        return search(query, context.study)
+        return search(query, study)
     for option in filter(_SEARCH.__contains__, query.options):
         raise SourceError(f"{option} guides a search, so it cannot go with adjusting", query.places.get(option))
-    return judge(query, context.study, query.adjusting)
+    return judge(query, study, query.adjusting)
 
 
 def judge(query: Query, study: Study, given: NameSet) -> ValidityResult:

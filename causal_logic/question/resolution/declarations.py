@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from itertools import product
 from typing import Literal
@@ -131,7 +131,7 @@ class _Declarations:
                 hint = f"name what is lost: missing Y when {indicator}"
                 raise SourceError(f"no outcome can come after {indicator}, so it would hide nothing", place, hint)
             self._hide(lost, [indicator])
-        for name, indicator in censored(graph, marked["censoring"]):
+        for name, indicator in censored(graph, marked["censoring"], marked["event"]):
             self.indicators[name][indicator] = None
         return Study(
             graph,
@@ -217,12 +217,21 @@ def lost_to(graph: Graph, indicator: str) -> list[str]:
     return sorted(effects - graph.ancestors(indicator) - graph.latent)
 
 
-def censored(graph: Graph, censoring: Mapping[str, None]) -> Iterable[tuple[str, str]]:
+def after_baseline(graph: Graph, events: Collection[str]) -> frozenset[str]:
+    """The timed variables and their effects. With no event or untimed effect as the outcome, the last effects too."""
+    timed = {name for name in graph.nodes if split_time(name)[1] is not None}
+    later = graph.descendants(timed)
+    if events or later - timed - graph.latent:
+        return later
+    return later | ({head for _, head in graph.edges} - {tail for tail, _ in graph.edges})
+
+
+def censored(graph: Graph, censoring: Collection[str], events: Collection[str]) -> Iterable[tuple[str, str]]:
     """Each variable that censoring hides, with the last variable of each censoring series that comes before it."""
     if not censoring:
         return
     times = {name: split_time(name)[1] for name in graph.nodes}
-    follow_up = graph.descendants([name for name, time in times.items() if time is not None])
+    follow_up = after_baseline(graph, events)
     hidden = [name for name in graph.nodes if name in follow_up and name not in censoring and name not in graph.latent]
     by_series: dict[str, dict[int, str]] = defaultdict(dict)
     for name in censoring:

@@ -71,3 +71,18 @@ def test_names_built_in_python_are_compared_in_nfc():
     assert model.query("adjust A -> Y").sets == ((whole,),)
     with pytest.raises(cl.SourceError, match="2 variables"):
         cl.Model(cl.Graph([(apart, whole)]))
+
+
+@pytest.mark.parametrize("method", ["plugin", "gformula", "ipw", "aipw"])
+def test_censoring_hides_a_final_outcome_that_no_timed_variable_causes(method):
+    model = cl.parse("time k in 0..1; A -> {Y, C[k]}; censoring C[k]")
+    data = {"A": [1, 1, 1, 1, 0, 0, 0], "C0": [0, 0, 0, 1, 0, 1, 0], "C1": [0, 0, 1, 1, 0, 1, 0]}
+    data["Y"] = [2, 4, None, None, 1, None, 2]
+    assert model.query(f"estimate E[Y(A=1) - Y(A=0)] using {method}", data=data).estimate == pytest.approx(1.5)
+
+
+def test_a_where_on_an_effect_of_the_treatment_is_selection_for_adjust():
+    source = 'L -> {A, Y}; A -> Y; data "unused.csv" where '
+    assert cl.parse(source + "L > 2").query("adjust A -> Y").sets == (("L",),)
+    assert cl.parse(source + "Y > 2").query("adjust A -> Y").sets == ()
+    assert not cl.parse(source + "Y > 2").query("adjust A -> Y adjusting {L}").valid
