@@ -102,18 +102,25 @@ def _at_each_level(query: Query, context: Context, method: str, scope: Scope, po
 
 def _estimated(query: Query, context: Context, points: list[Point], method: str) -> EstimateResult:
     from causal_logic.estimation.diagnostics.measuring import diagnose
-    from causal_logic.estimation.equations.inference import infer
+    from causal_logic.estimation.equations.inference import FailedDraws, infer
     from causal_logic.estimation.methods import is_ratio
 
     scope, plan = prepared(query, context, method)
     kinds = {summary.kind for summary in summaries(points[0].estimand)}
-    if method == "plugin" and plan.se == "sandwich" and "quantile" in kinds:
+    if unasked := method == "plugin" and plan.se == "sandwich" and "quantile" in kinds:
         plan = replace(plan, se="bootstrap")  # the plug-in quantile has no derivative
     points = [each for point in points for each in _at_each_level(query, context, method, scope, point)]
     answered = [point for point in points if point.answer.status == "identified"]
     outputs = _outputs(scope, answered, method, plan.scheduler)
     ratios = [is_ratio(point.answer.terms or point.estimand) for point in answered]
-    inference = infer(scope.run, outputs, plan, scope.guards, ratios)
+    try:
+        inference = infer(scope.run, outputs, plan, scope.guards, ratios)
+    except FailedDraws as failure:
+        if not unasked:
+            raise
+        scope.note(f"there is no standard error: {failure.told}")
+        plan = replace(plan, se="none")
+        inference = infer(scope.run, outputs, plan, scope.guards)
     found = iter(inference.intervals)
     curve = [CurvePoint(p.at, *next(found) if p.answer.status == "identified" else (None,)) for p in points]
     shown = next((point for point in points if point.answer.status != "identified"), points[-1]).answer

@@ -36,6 +36,17 @@ class Plan:
     progress: Callable[[str, int, int], None] | None = field(default=None, compare=False)
 
 
+class FailedDraws(DataError):
+    """Too many draws of a bootstrap have no answer."""
+
+    def __init__(self, told: str, first: str) -> None:
+        super().__init__(told, first)
+        self.told, self.first = told, first
+
+    def __str__(self) -> str:
+        return f"{self.told}, so use the sandwich or simpler models. In the first, {self.first}"
+
+
 class Interval(NamedTuple):
     estimate: float
     se: float | None = None
@@ -213,6 +224,6 @@ def _bootstrap(
     faults = [result for result in results if isinstance(result, str)]
     told = f"{len(faults)} of {plan.draws} bootstrap draws have no answer"
     if len(faults) > FAILED_SHARE * plan.draws:
-        raise DataError(f"{told}, so use the sandwich or simpler models. In the first, {faults[0]}")
+        raise FailedDraws(told, faults[0])
     answers = np.array([result for result in results if not isinstance(result, str)])
     return answers[:, 0], answers[:, 1], (f"{told} and are left out. In the first, {faults[0]}",) if faults else ()

@@ -127,3 +127,12 @@ def test_simulation_reports_its_error_and_the_natural_course():
     for course in simulation.natural_course:
         assert course.observed == pytest.approx(data[course.variable].mean())
         assert course.simulated == pytest.approx(course.observed, abs=0.08)
+
+
+def test_a_plugin_quantile_outlives_a_bootstrap_that_nobody_asked_for():
+    model, query = cl.parse("L -> {A, Y}; A -> Y"), "estimate quantile(Y(A=1), 0.5) using plugin with draws=50"
+    data = {"L": [0, 0, 0, 1, 1, 1, 1], "A": [0, 0, 1, 0, 1, 1, 1], "Y": [1, 3, 4, 5, 8, 10, 12]}
+    result = model.query(query, data=data)
+    assert (result.estimate, result.se) == (8, None) and "no standard error" in result.warnings[0]
+    with pytest.raises(DataError, match="draws have no answer"):
+        model.query(query + ", se=bootstrap", data=data)
