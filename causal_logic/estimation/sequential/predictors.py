@@ -36,6 +36,7 @@ def by_history(
     names = variables(outcome or course.route.outcome)
     name = f"the model of {', '.join(names)}" + ("" if outcome else f" after {last.treatment}")
     separable = outcome is None or response.fitted  # a trial value of a quantile may lie far out
+    separable |= link == "logit" and all(scope.table.coding(x).levels for x in given)  # a stratum may have no event
     model = scope.regress(name, response, given, among, link, like=names[0] if names else "", separable=separable)
     return Predictor(model.predict, [model])
 

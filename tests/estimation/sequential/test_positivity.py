@@ -203,7 +203,15 @@ def test_a_number_for_a_treatment_of_texts_names_the_treatment():
             model.query(f"estimate E[Y({regime})]", data=data)
 
 
-def test_only_a_hazard_may_be_separated():
+@pytest.mark.parametrize("method", ["gformula", "aipw", "tmle"])
+def test_an_arm_with_no_event_has_the_risk_zero(method):
+    data = {"L": [0, 0, 0, 0, 1, 1, 1, 1, 1, 1], "A": [0, 0, 1, 1, 0, 0, 0, 0, 1, 1]}
+    data["Y"] = [0, 1, 0, 0, 1, 1, 1, 0, 0, 0]
+    result = cl.parse("L -> {A, Y}; A -> Y").query(f"estimate E[Y(A=0) - Y(A=1)] using {method}", data=data)
+    assert result.estimate == pytest.approx(0.4 * 0.5 + 0.6 * 0.75) and "separated on A" in result.warnings[0]
+
+
+def test_beside_a_numeric_covariate_only_a_hazard_may_be_separated():
     data = table(lambda U, V, X: U < 0)
     data = {"X": data["X"], "A": data["A"], "D0": data["V"] * (1 - data["A"])}
     source, query = "time k in 0..0; X -> {A, D[k]}; A -> D[k]", "estimate P(D[0](A=0) = 1)"
