@@ -23,6 +23,7 @@ from causal_logic.formula.tree import ONE as ALWAYS
 from causal_logic.formula.tree import product
 
 MOST_BRANCHES = 128  # of the random rules in one stage
+PERFECT_FIT = 1e-7  # the largest mean residual of a regression that has reached its limit
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,7 +146,13 @@ def _tilted(predictions: list[Quantity], response: Quantity, weight: Quantity, *
         raised = prediction * operation("exp", shift)
         return quotient(raised, raised + complement(prediction))
 
-    (shift,) = root(lambda at: [weight * (response - tilt(predictions[0], at[0]))], [0.0], "the targeting step")
+    # Predictions of 0 and 1 that are all right fit under every shift, so the shift is then held at 0.
+    perfect = operation("<=", Total(weight * operation("abs", response - predictions[0])), PERFECT_FIT * Total(weight))
+
+    def equation(at: Sequence[Quantity]) -> list[Quantity]:
+        return [weight * (response - tilt(predictions[0], at[0]) - perfect * at[0])]
+
+    (shift,) = root(equation, [0.0], "the targeting step")
     return [tilt(prediction, shift) for prediction in predictions]
 
 

@@ -211,6 +211,17 @@ def test_an_arm_with_no_event_has_the_risk_zero(method):
     assert result.estimate == pytest.approx(0.4 * 0.5 + 0.6 * 0.75) and "separated on A" in result.warnings[0]
 
 
+@pytest.mark.parametrize("risks", [(0, 0, 1, 1), (0, 1, 0.5, 1), (0, 0, 0.5, 1), (0.5, 0, 1, 1), (0, 1, 0, 1)])
+def test_tmle_keeps_predictions_that_are_all_right(risks):
+    cells = dict(zip([(0, 0), (0, 1), (1, 0), (1, 1)], risks, strict=True))
+    rows = [(L, A, int(unit < 4 * risk)) for (L, A), risk in cells.items() for unit in range(4)]
+    data = dict(zip("LAY", zip(*rows, strict=True), strict=True))
+    model, query = cl.parse("L -> {A, Y}; A -> Y"), "estimate E[Y(A=1) - Y(A=0)] using "
+    result = model.query(query + "tmle", data=data)
+    assert result.estimate == pytest.approx((risks[1] - risks[0] + risks[3] - risks[2]) / 2, abs=1e-6)
+    assert result.se == pytest.approx(model.query(query + "plugin", data=data).se, abs=1e-5)
+
+
 def test_beside_a_numeric_covariate_only_a_hazard_may_be_separated():
     data = table(lambda U, V, X: U < 0)
     data = {"X": data["X"], "A": data["A"], "D0": data["V"] * (1 - data["A"])}
