@@ -67,10 +67,9 @@ class Simulator:
         """A move for each of the names that is not yet in the history, which grows as they are drawn."""
         scope, course = self.scope, self.course
         for name in self._with_inputs(names, set(history)):
-            is_outcome = name in variables(course.route.outcome)
-            law = scope.law(
-                name, () if name in scope.lines else course.needed([name], tuple(history)), separable=not is_outcome
-            )
+            given = () if name in scope.lines else course.needed([name], tuple(history))
+            has_rare_levels = len(scope.levels(name)) > 2  # such as a high count that one arm never shows
+            law = scope.law(name, given, separable=has_rare_levels or name not in variables(course.route.outcome))
             if late := [other for other in law.model.variables if other not in history]:
                 message = f"{law.model.name} reads {late[0]}, which does not come before {name} in the graph"
                 raise SourceError(message, scope.lines[name].place)

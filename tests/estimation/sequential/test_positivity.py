@@ -222,6 +222,14 @@ def test_tmle_keeps_predictions_that_are_all_right(risks):
     assert result.se == pytest.approx(model.query(query + "plugin", data=data).se, abs=1e-5)
 
 
+def test_a_count_that_one_arm_never_shows_is_simulated_with_the_chance_zero():
+    data = table(lambda U, V, X: U < 0)
+    data["Y"] = data["V"] + 2 * data["A"] * data["U"]  # 2 and 3 occur only under treatment
+    query = "estimate E[Y(A=1) - Y(A=0)] using montecarlo"
+    result = cl.parse("X -> {A, Y}; A -> Y").query(query, data=data)
+    assert result.estimate == pytest.approx(1, abs=0.15) and "separated on A" in result.warnings[0]
+
+
 def test_beside_a_numeric_covariate_only_a_hazard_may_be_separated():
     data = table(lambda U, V, X: U < 0)
     data = {"X": data["X"], "A": data["A"], "D0": data["V"] * (1 - data["A"])}
