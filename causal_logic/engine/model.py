@@ -24,6 +24,8 @@ from causal_logic.sources import as_path, read_source
 if TYPE_CHECKING:
     import networkx
 
+INDEPENDENT_ENDS = "Independent ends: rows that stop early do so for reasons unrelated to what would have followed."
+
 
 class Model:
     """A graph with its declarations and queries. It never changes, and holds no data."""
@@ -81,8 +83,10 @@ class Model:
             failure = unmet(query, result)
         except SourceError as error:
             raise error.at(query.place) from None
-        warnings = self.warnings + result.warnings
-        return replace(result, query=query.text, kind=query.verb, warnings=warnings, unmet=failure)
+        added: dict[str, Any] = {"warnings": self.warnings + result.warnings, "unmet": failure}
+        if query.options.get("ends") == "independent" and hasattr(result, "assumptions"):
+            added["assumptions"] = (*result.assumptions, INDEPENDENT_ENDS)
+        return replace(result, query=query.text, kind=query.verb, **added)
 
     def query(
         self,

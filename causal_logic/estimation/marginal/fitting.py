@@ -42,7 +42,10 @@ def fit_marginal(scope: Scope, pieces: Sequence[Piece], method: str) -> Marginal
     summary = pieces[0].summary
     link = scope.choices.link or ("logit" if summary.kind == "hazard" else "identity")
     scope = replace(scope, choices=replace(scope.choices, link="logit" if summary.kind == "quantile" else None))
-    courses = [Course(recovered(scope, piece.route.recovery), piece.route, piece.name) for piece in pieces]
+    courses = [  # the stabilised weights cancel the chance of staying, so it needs no model
+        Course(recovered(scope, piece.route.recovery), piece.route, piece.name, models_staying=False)
+        for piece in pieces
+    ]
     for course in courses:
         require_subgroup(course)
         _require_range(scope, _outcome(course.route.outcome, summary.kind), link)

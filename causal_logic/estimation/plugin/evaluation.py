@@ -152,7 +152,7 @@ class Evaluator:
         law = self.law
         given, event = self.stratum(node.given, context, given=True), self.stratum(node.event, context, given=False)
         law.require_recorded(given.names + event.names)
-        masses = law.masses_for(given.names + event.names)
+        masses = law.masses_for(given.names, event.names)
         mass = law.mass_in(given, masses)
         result = law.checked(apply("/", law.mass_in(given + event, masses), mass), given, mass, *event.values)
         for name, value in node.event:
@@ -168,7 +168,7 @@ class Evaluator:
         )
         targets = [leaf.name for leaf in own]
         law.require_recorded(given.names)
-        masses = law.masses_for([*given.names, *targets])
+        masses = law.masses_for(given.names, targets)
         strata, symbols = law.find(given), context.only(x for x in self.free(node.of) if isinstance(x, Symbol))
         means = symbols.grouped(strata)
         owners, members = pairs(strata[means.examples], cells.grouped_by(given.names).ids, len(symbols.columns) + 1)

@@ -97,21 +97,27 @@ class Law:
             rows &= _any((key == 1 for _, key in causes), given.size)
         return rows, deciding
 
-    def masses_for(self, names: Iterable[str]) -> Traced:
-        """Under `ends=independent`, those still followed at a time also stand for those whose rows stopped then."""
-        cells = self.cells
-        gone = _any((cells.columns[name] == UNFOLLOWED for name in names if cells.has(name, UNFOLLOWED)), cells.size)
-        if cells.lengths is None or not gone.any():
-            return self.masses
-        times = int(cells.lengths.max()) + 1
-        earlier, later = np.triu_indices(times, 1)
-        leaving = self.masses.setting(~gone, 0).add_up(cells.lengths, times)
-        staying = self.masses.add_up(cells.lengths, times).take(later).add_up(earlier, times)
-        if (stranded := (leaving.numbers > 0) & (staying.numbers == 0)).any():
-            raise DataError(f"positivity fails: no unit is followed for more than {stranded.argmax()} times")
-        growth = apply("/", apply("+", leaving, staying), staying).setting(staying.numbers == 0, 1)
-        inflation = apply("exp", apply("log", growth).take(earlier).add_up(later, times))
-        return apply("*", self.masses, inflation.take(cells.lengths)).setting(gone, 0)
+    def masses_for(self, given: Sequence[str], targets: Sequence[str]) -> Traced:
+        """Under `ends=independent`, those still followed stand for those of their stratum whose rows stopped then.
+
+        A stratum that nobody can stand for is emptied, so a formula that needs it fails.
+        """
+        cells, masses = self.cells, self.masses
+        unseen = {x: cells.columns[x] == UNFOLLOWED for x in (*given, *targets) if cells.has(x, UNFOLLOWED)}
+        if cells.lengths is None or not unseen:
+            return masses
+        gone = _any(unseen.values(), cells.size)
+        for length in np.unique(cells.lengths[gone]).tolist():
+            leaves, stays = gone & (cells.lengths == length), cells.lengths > length
+            if not stays.any():
+                raise DataError(f"positivity fails: no unit is followed for more than {length} times")
+            groups = cells.grouped_by(x for x in given if x not in unseen or not unseen[x][leaves].any())
+            leaving, staying = (
+                masses.setting(~rows, 0).add_up(groups.ids, groups.count).take(groups.ids) for rows in (leaves, stays)
+            )
+            growth = apply("/", apply("+", leaving, staying), staying).setting(~stays | (staying.numbers == 0), 1)
+            masses = apply("*", masses, growth).setting(leaves | ((leaving.numbers > 0) & (staying.numbers == 0)), 0)
+        return masses
 
     @cached_property
     def _indicators(self) -> frozenset[str]:

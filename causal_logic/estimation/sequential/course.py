@@ -88,19 +88,20 @@ def normal_grid(size: int = 11) -> list[tuple[float, float]]:
 
 
 class Course:
-    """The visits of a route, and its end."""
+    """The visits of a route, and its end. Without `models_staying`, rows stop at one rate for all units."""
 
-    def __init__(self, scope: Scope, route: Sequence, name: str = "") -> None:
+    def __init__(self, scope: Scope, route: Sequence, name: str = "", *, models_staying: bool = True) -> None:
         self.scope, self.route, self.name, self.study = scope, route, name, scope.table.study
         self.visits: list[Visit] = []
         self._time: int | None = None
+        self._models_staying = models_staying
         waiting, history, present = list(route.conditions), tuple[str, ...](), ONE
         started = {step.rule.treatment for step in route.steps if step.rule.value == Const(1)}
         for step in route.steps:
             history, treatment = history + step.covariates, step.rule.treatment
             settled = [each for each in waiting if {*history, treatment}.issuperset(variables(each))]
             waiting = [each for each in waiting if each not in settled]
-            stay, ended = self._staying(treatment), self._ended(treatment, history)
+            stay, ended = self._staying(history, treatment), self._ended(treatment, history)
             loses = step.rule.value == Const(0) and treatment in scope.once("losses", partial(losses, self.study))
             present *= stay
             condition = product(map(truth, settled))
@@ -113,7 +114,7 @@ class Course:
                 present *= ended + complement(ended) * scope.data(Op("=", (Var(treatment), Const(0))))
             history += (treatment,)
         self.history, self.condition = history, product(map(truth, waiting))
-        self.stay = self._staying(*variables(route.outcome, self.condition))
+        self.stay = self._staying(history, *variables(route.outcome, self.condition))
         self.present = present * self.stay
         self._require_values()
 
@@ -166,7 +167,7 @@ class Course:
         going = self.scope.at_risk(treatment) * self.scope.event_free(history)
         return complement(going * complement(self.scope.data(Var(absorbed)) if absorbed else ZERO))
 
-    def _staying(self, *names: str) -> Quantity:
+    def _staying(self, history: tuple[str, ...], *names: str) -> Quantity:
         """One over the chance of still being followed, from the last step up to these variables."""
         timeline, graph = self.study.timeline, self.study.graph
         if not (self.scope.choices.independent_ends and timeline):
@@ -174,9 +175,23 @@ class Course:
         times = (split_time(name)[1] for name in graph.ancestors(names))
         last = max((time for time in times if time is not None), default=timeline.times.start)
         first, self._time = timeline.times.start if self._time is None else self._time, max(last, self._time or last)
-        return multiply(self.scope.once(("stay", t), partial(self._stay, t)) for t in range(first + 1, last + 1))
+        history = history if self._models_staying else ()
+        steps = ((time, self._known_before(time, history)) for time in range(first + 1, last + 1))
+        return multiply(self.scope.once(("stay", *step, self.scope.base), partial(self._stay, *step)) for step in steps)
 
-    def _stay(self, time: int) -> Quantity:
+    def _known_before(self, time: int, history: tuple[str, ...]) -> tuple[str, ...]:
+        """Of the history that nothing hides: the baseline, and the latest value of each series before a time."""
+        study, latest = self.study, dict[str, str]()
+        later = self.scope.once("later", lambda: study.graph.descendants(set(study.graph.nodes) - self._untimed))
+        hiding = self.scope.once("losses", partial(losses, study))
+        for name in history:
+            series, when = split_time(name)
+            is_known = name not in later if when is None else when < time
+            if is_known and name not in hiding and study.censoring.issuperset(study.indicators.get(name, ())):
+                latest[series] = name
+        return tuple(latest.values())
+
+    def _stay(self, time: int, given: tuple[str, ...]) -> Quantity:
         scope, study = self.scope, self.study
         series = study.timeline.series if study.timeline else ()
 
@@ -189,7 +204,11 @@ class Course:
         ends = (name for name in at(time - 1) if name in study.events or name in study.censoring)
         risk = followed(at(time - 1)[0]) * multiply(complement(scope.data(Var(name))) for name in ends)
         stays = risk * followed(at(time)[0])
-        return complement(risk) + quotient(stays, quotient(scope.total(stays), scope.total(risk)))
+        chance = quotient(scope.total(stays), scope.total(risk))
+        if given and 0 < scope.count(stays) < scope.count(risk):
+            name = f"the model of being followed at time {time}"
+            chance = scope.regress(name, stays, given, risk, "logit", separable=True).predict()
+        return complement(risk) + quotient(stays, chance)
 
     def _require_values(self) -> None:
         """A gap is no fault of the table after an event, but then the question must not need the value."""

@@ -192,6 +192,24 @@ def test_a_separated_hazard_gives_a_number_only_where_its_limit_is_defined(metho
         model.query(query, data={"X": X, "L0": L, "A0": A, "D0": np.maximum(L, D * (1 - A))})
 
 
+@pytest.mark.parametrize("method", [*METHODS, "plugin"])
+def test_rows_may_stop_sooner_in_one_arm_and_stratum(method):
+    rows = []  # in exact counts
+    for L, A in [(0, 0), (0, 1), (1, 0), (1, 1)]:
+        hazard, leaving = (1 + L * A) / 4, (1 + 2 * L * A) / 4
+        stay = (1 - hazard) * (1 - leaving)
+        shares = {(1,): hazard, (0,): (1 - hazard) * leaving, (0, 1): stay * hazard, (0, 0): stay * (1 - hazard)}
+        for history, share in shares.items():
+            for _ in range(round(640 * share)):
+                rows += [(unit, k, L, A, D) for unit in [len(rows)] for k, D in enumerate(history)]
+    data = dict(zip(("id", "k", "L", "A", "D"), np.array(rows).T, strict=True))
+    model = cl.parse("time k in 0..1; L -> {A, D[k]}; A -> D[k]; event D[k]; data id id time k")
+    options = "ends=independent" + ", models=saturated" * (method != "plugin")
+    result = model.query(f"estimate P(D[1](A=1) = 1) using {method} with {options}", data=data)
+    assert result.estimate == pytest.approx(1 - (0.75**2 + 0.5**2) / 2, abs=0.02 if method == "montecarlo" else 1e-9)
+    assert result.assumptions[-1].startswith("Independent ends")
+
+
 def test_a_number_for_a_treatment_of_texts_names_the_treatment():
     data = table(lambda U, V, X: U < 0)
     model, data = (
