@@ -54,7 +54,7 @@ def reduced(steps: Steps, whole: Counts) -> Reduction | None:
     if any(np.isnan(part).any() for part in means.values()) or not np.allclose(mass.sum(-1) * repeats, arms, 1e-9, 0):
         return None
     shares = steps.mass(rows, weighted=False).reshape(shape).sum(-1) / np.where(arms, arms, 1)
-    jacobians = [_derivative(steps.mass, row) for row in rows]
+    jacobians = [sparse.csr_array(_derivative(steps.mass, row)) for row in rows]
     jacobian = sparse.block_diag(jacobians, format="csr")
     counts = replace(
         whole,
