@@ -14,7 +14,7 @@ from functools import cached_property
 
 from causal_logic.errors import SourceError
 from causal_logic.estimation.models.terms import lines_of, term_variables
-from causal_logic.estimation.sequential.course import depends_on, losses
+from causal_logic.estimation.sequential.course import depends_on
 from causal_logic.formula.expressions import Expr, rewrite, variables, walk
 from causal_logic.formula.names import split_time
 from causal_logic.identification.answer import Identification
@@ -139,11 +139,11 @@ class Use:
             message = f"the model of {line.pool} reads {unknown[0]}, of which the graph says nothing"
             raise SourceError(message, line.place, "draw it in the graph, so that adjusting for it can be checked")
         if study.timeline is None:
-            return names | losses(study).intersection(self.history)
+            return names | study.losses.intersection(self.history)
         pool = [other for other in study.models.values() if other.pool == line.pool]
         series = {split_time(name)[0] for name in (*names, *term_variables(pool[-1].terms))}
         series |= {split_time(line.variable)[0]} if line.variable in study.absorbing else set()
-        return names | {name for name in self.history if split_time(name)[0] in series or name in losses(study)}
+        return names | {name for name in self.history if split_time(name)[0] in series or name in study.losses}
 
     @cached_property
     def lacking(self) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 from causal_logic.formula.expressions import Level
@@ -65,3 +66,12 @@ def spell_level(level: Level) -> str:
     if isinstance(level, str):
         return '"' + level.replace('"', '""') + '"'
     return str(int(level)) if abs(level) < 1e15 and level == int(level) else repr(float(level))
+
+
+def spell_point(at: Mapping[str, Level]) -> str:
+    """The values that `over` binds at one point, as in `a=1, t=350`."""
+    return ", ".join(f"{name}={spell_level(level)}" for name, level in at.items())
+
+
+def timed_among(names: Iterable[str]) -> frozenset[str]:
+    return frozenset(name for name in names if split_time(name)[1] is not None)

@@ -10,7 +10,7 @@ from typing import Literal
 
 from causal_logic.errors import Place
 from causal_logic.formula.expressions import Expr, Level
-from causal_logic.formula.names import split_time
+from causal_logic.formula.names import split_time, timed
 from causal_logic.graph.graph import Graph
 
 
@@ -112,6 +112,17 @@ class Study:
     def levels(self) -> dict[str, tuple[Level, ...]]:
         """The declared levels."""
         return {variable: domain.levels for variable, domain in self.domains.items() if domain.levels}
+
+    @cached_property
+    def losses(self) -> frozenset[str]:
+        """The variables that hide others or end follow-up."""
+        return self.events.union(self.censoring, *self.indicators.values())
+
+    def previous(self, name: str) -> str | None:
+        """An absorbing variable at the time before."""
+        series, time = split_time(name)
+        before = None if time is None else timed(series, time - 1)
+        return before if before in self.absorbing else None
 
     @cached_property
     def series(self) -> frozenset[str]:

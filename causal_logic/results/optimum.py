@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from causal_logic.formula.expressions import Level
-from causal_logic.formula.names import spell_level
+from causal_logic.formula.names import spell_point
 from causal_logic.results.estimate import EstimateResult, interval
 from causal_logic.results.layout import Grid, Section, number
 
@@ -46,11 +46,17 @@ class OptimumResult(EstimateResult):
         if self.best is None:
             return self.status
         spread = f" ({self.level * 100:.4g}% interval {interval(self.ci)})" if self.ci else ""
-        return f"{_named(self.best)} is best: {number(self.estimate)}{spread}, from {super().headline()}"
+        return f"{spell_point(self.best)} is best: {number(self.estimate)}{spread}, from {super().headline()}"
 
     def sections(self) -> tuple[Section, ...]:
         rows = tuple(
-            (_named(each.within), _named(each.best), number(each.estimate), interval(each.ci), _listed(each.plausible))
+            (
+                spell_point(each.within),
+                spell_point(each.best),
+                number(each.estimate),
+                interval(each.ci),
+                _listed(each.plausible),
+            )
             for each in self.strata
         )
         header = ("within", "best", "estimate", f"{self.level * 100:.4g}% interval", "could be best")
@@ -63,9 +69,5 @@ class OptimumResult(EstimateResult):
         return tuple(each.estimate for each in self.strata) or (self.estimate,)
 
 
-def _named(point: Point) -> str:
-    return ", ".join(f"{name}={spell_level(value)}" for name, value in point.items())
-
-
 def _listed(points: tuple[Point, ...], most: int = 8) -> str:
-    return "; ".join(map(_named, points[:most])) + (f"; and {len(points) - most:,} more" if points[most:] else "")
+    return "; ".join(map(spell_point, points[:most])) + (f"; and {len(points) - most:,} more" if points[most:] else "")

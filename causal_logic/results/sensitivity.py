@@ -2,27 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from causal_logic.formula.expressions import Level
 from causal_logic.results.base import Result, jsonable
 from causal_logic.results.bounds import interval
+from causal_logic.results.estimate import CurvePoint
 from causal_logic.results.layout import Grid, Section, braces, number
 
 
 @dataclass(frozen=True)
-class Point:
+class Point(CurvePoint):
     """The estimate at one value of the parameters. In JSON the values of `at` stand beside the other keys."""
 
-    at: Mapping[str, Level]
     estimate: float
-    se: float | None
-    ci: tuple[float, float] | None
-
-    def to_dict(self) -> dict[str, Any]:
-        return {**self.at, "estimate": self.estimate, "se": self.se, "ci": self.ci}
 
 
 @dataclass(frozen=True, kw_only=True)

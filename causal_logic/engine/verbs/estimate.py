@@ -15,7 +15,7 @@ from causal_logic.engine.estimating import METHODS, OPTIONS, prepared
 from causal_logic.engine.signature import Signature
 from causal_logic.errors import DataError, SourceError
 from causal_logic.formula.expressions import Const, Expr, Level, walk
-from causal_logic.formula.names import spell_level
+from causal_logic.formula.names import spell_point
 from causal_logic.identification.answer import Identification
 from causal_logic.identification.routes import Sequence
 from causal_logic.question.estimands import bind, regimes, summaries, symbols
@@ -174,8 +174,7 @@ def _naming(point: Point) -> Iterator[None]:
     except DataError as error:
         if not point.at:
             raise
-        at = ", ".join(f"{name}={spell_level(level)}" for name, level in point.at.items())
-        raise DataError(f"at {at}: {error}") from None
+        raise DataError(f"at {spell_point(point.at)}: {error}") from None
 
 
 def _adjusted(answer: Identification) -> tuple[str, ...]:

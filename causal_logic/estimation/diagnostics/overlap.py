@@ -14,7 +14,6 @@ from causal_logic.estimation.equations.regression import Sample
 from causal_logic.estimation.equations.run import Run
 from causal_logic.estimation.models.laws import Law
 from causal_logic.estimation.models.scope import Scope
-from causal_logic.estimation.sequential.course import losses
 from causal_logic.formula.arrays import Array
 from causal_logic.formula.expressions import Level, Var
 
@@ -34,7 +33,7 @@ class _Split(NamedTuple):
 def overlap_and_balance(scope: Scope, law: Law) -> tuple[list[Overlap], list[Balance]]:
     """Each side against the others. Those who are not lost stand for all at risk, and are compared with all."""
     sample, treatment, overlaps, balances = law.model.sample, law.variable, [], []
-    is_loss = treatment in scope.once("losses", partial(losses, scope.table.study))
+    is_loss = treatment in scope.table.study.losses
     for split in _splits(scope, law, is_loss):
         needs: list[AnyNode] = [sample.design, sample.weight, split.has, split.chance, split.weight or ONE, MASS]
         counts, ranges, parts = zip(*scope.run.map(partial(_measure, sample, split), needs), strict=True)

@@ -19,7 +19,6 @@ from scipy.special import gammaln
 from causal_logic import limits
 from causal_logic.formula.arrays import Array, Index, Mask
 
-STATISTICS = ("mean", "median", "rank", "ks")
 _SAME, _TIED = 1e-13, 1e-11  # relative gaps within which values merge, and count as equally extreme
 _STEPS = 20  # the exact walk gives up once its remaining work passes this many times the limit
 _MOST_UNITS = 999_999_999  # that numpy draws from

@@ -145,10 +145,7 @@ class Reader:
         return not (study.indicators or study.events or study.source.id)
 
     def previous(self, name: str) -> str | None:
-        """An absorbing variable at the time before."""
-        series, time = split_time(name)
-        before = None if time is None else timed(series, time - 1)
-        return before if before in self.table.study.absorbing else None
+        return self.table.study.previous(name)
 
     def is_binary(self, expression: Expr) -> bool:
         if isinstance(expression, Var):

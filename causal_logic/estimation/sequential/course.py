@@ -17,7 +17,7 @@ from causal_logic.estimation.models.laws import Law
 from causal_logic.estimation.models.scope import Scope
 from causal_logic.estimation.models.terms import term_variables
 from causal_logic.formula.expressions import Const, Draw, Expr, Natural, Op, Var, substitute, variables
-from causal_logic.formula.names import spell_level, split_time, timed
+from causal_logic.formula.names import spell_level, split_time, timed, timed_among
 from causal_logic.formula.printing import is_truth
 from causal_logic.formula.tree import Density, product
 from causal_logic.graph.reach import relevant
@@ -102,7 +102,7 @@ class Course:
             settled = [each for each in waiting if {*history, treatment}.issuperset(variables(each))]
             waiting = [each for each in waiting if each not in settled]
             stay, ended = self._staying(history, treatment), self._ended(treatment, history)
-            loses = step.rule.value == Const(0) and treatment in scope.once("losses", partial(losses, self.study))
+            loses = step.rule.value == Const(0) and treatment in self.study.losses
             present *= stay
             condition = product(map(truth, settled))
             is_moot = treatment in started and scope.previous(treatment) in started and not settled
@@ -182,12 +182,11 @@ class Course:
     def _known_before(self, time: int, history: tuple[str, ...]) -> tuple[str, ...]:
         """Of the history that nothing hides: the baseline, and the latest value of each series before a time."""
         study, latest = self.study, dict[str, str]()
-        later = self.scope.once("later", lambda: study.graph.descendants(set(study.graph.nodes) - self._untimed))
-        hiding = self.scope.once("losses", partial(losses, study))
+        later = self.scope.once("later", lambda: study.graph.descendants(timed_among(study.graph.nodes)))
         for name in history:
             series, when = split_time(name)
             is_known = name not in later if when is None else when < time
-            if is_known and name not in hiding and study.censoring.issuperset(study.indicators.get(name, ())):
+            if is_known and name not in study.losses and study.censoring.issuperset(study.indicators.get(name, ())):
                 latest[series] = name
         return tuple(latest.values())
 
@@ -223,11 +222,6 @@ class Course:
         for fault in self.scope.run.map(partial(_undefined, fresh), [among for _, among in fresh]) if fresh else ():
             if fault:
                 raise DataError(fault)
-
-
-def losses(study: Study) -> frozenset[str]:
-    """The variables that hide others or end follow-up."""
-    return study.events.union(study.censoring, *study.indicators.values())
 
 
 def depends_on(study: Study, names: Iterable[str], history: tuple[str, ...]) -> list[str]:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Protocol
-
 from causal_logic.estimation.equations.nodes import Quantity, add, complement, constant, operation
 from causal_logic.estimation.equations.reductions import Tally
 from causal_logic.estimation.equations.roots import quantile
@@ -11,6 +9,7 @@ from causal_logic.estimation.models.scope import Scope
 from causal_logic.estimation.models.working import under
 from causal_logic.estimation.sequential.checks import checked, note_main_effects, require_subgroup, weights_for_checks
 from causal_logic.estimation.sequential.course import Course, truth
+from causal_logic.estimation.sequential.means import Estimator
 from causal_logic.estimation.sequential.regressions import Fitted, augmented, iterate, stages_of
 from causal_logic.estimation.sequential.simulator import Simulator
 from causal_logic.estimation.sequential.weights import Weights, recovered, regime_weights
@@ -21,13 +20,6 @@ from causal_logic.identification.routes import Sequence
 from causal_logic.question.estimands import Summary
 
 METHODS = ("gformula", "montecarlo", "ipw", "aipw", "tmle")
-
-
-class Estimator(Protocol):
-    def mean(self, outcome: Expr) -> Quantity:
-        """The mean of a function of the route's outcome, among the units that meet its conditions."""
-
-    def variance(self, outcome: Expr) -> Quantity: ...
 
 
 def estimate_summary(scope: Scope, summary: Summary, route: Sequence, method: str, name: str = "") -> Quantity:
@@ -69,7 +61,7 @@ def estimator_of(course: Course, method: str) -> Estimator:
     return Regressing(course, weights, method)
 
 
-class Weighting:
+class Weighting(Estimator):
     """Inverse probability weighting. With no step it is the plain mean."""
 
     def __init__(self, weights: Weights) -> None:
@@ -95,7 +87,7 @@ class Weighting:
         return self.mean(Op("^", (Op("-", (outcome, self.mean(outcome))), Const(2))))
 
 
-class Regressing:
+class Regressing(Estimator):
     """Iterated regressions: plain (gformula), with weighted residuals added (aipw), or tilted (tmle)."""
 
     def __init__(self, course: Course, weights: Weights | None, method: str) -> None:

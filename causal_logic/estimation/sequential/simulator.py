@@ -10,12 +10,13 @@ from causal_logic.estimation.equations.nodes import ONE, Quantity
 from causal_logic.estimation.models.terms import term_variables
 from causal_logic.estimation.models.working import under
 from causal_logic.estimation.sequential.course import Course, Unsuited, truth
+from causal_logic.estimation.sequential.means import Estimator
 from causal_logic.estimation.sequential.simulation import NATURAL, Averaged, Enrolment, Move, Simulation
-from causal_logic.formula.expressions import Const, Expr, Op, Var, variables
+from causal_logic.formula.expressions import Expr, Var, variables
 from causal_logic.formula.tree import product
 
 
-class Simulator:
+class Simulator(Estimator):
     """Means over one simulation of the regime's world; with `natural`, of the world with only its losses removed."""
 
     def __init__(self, course: Course, *, natural: bool = False) -> None:
@@ -37,10 +38,6 @@ class Simulator:
     def mean(self, outcome: Expr) -> Quantity:
         share = self._total(ONE) if self.course.route.conditions else self.scope.total(ONE)
         return self._total(self.scope.data(under(outcome, self._naturals))) / share
-
-    def variance(self, outcome: Expr) -> Quantity:
-        mean = self.mean(outcome)
-        return self.mean(Op("^", (outcome, Const(2)))) - mean * mean
 
     def _total(self, quantity: Quantity) -> Quantity:
         averaged = Averaged(self.simulation, quantity * self._condition)

@@ -24,6 +24,7 @@ from causal_logic.estimation.models.working import AnyModel, Parametric, Setting
 from causal_logic.estimation.sequential.checks import checked, note_main_effects, weights_for_checks
 from causal_logic.estimation.sequential.course import Course, Unsuited
 from causal_logic.estimation.sequential.estimators import summarised
+from causal_logic.estimation.sequential.means import Estimator
 from causal_logic.estimation.sequential.positivity import require_chance, require_strata
 from causal_logic.estimation.sequential.weights import recovered, regime_weights, truncated
 from causal_logic.estimation.structural.common import law_points, require_complete, subgroup
@@ -46,7 +47,7 @@ def mediated(scope: Scope, summary: Summary, route: Mediated, method: str, name:
     return summarised(scope, summary, route.outcome, Mediation(scope, route, method, name))
 
 
-class Mediation:
+class Mediation(Estimator):
     def __init__(self, scope: Scope, route: Mediated, method: str, name: str) -> None:
         self.scope, self.route, self.method, self.name = scope, route, method, name
         self.among = subgroup(scope, route.conditions)
@@ -81,10 +82,6 @@ class Mediation:
             gaps = (chance * (model.predict(setting) - averaged(setting)) for chance, setting in self._seen_levels())
             total += self.weight * (values - model.predict()) + drawn * add(gaps)
         return scope.total(total) / scope.total(self.among)
-
-    def variance(self, outcome: Expr) -> Quantity:
-        mean = self.mean(outcome)
-        return self.mean(Op("^", (outcome, Const(2)))) - mean * mean
 
     @cached_property
     def weight(self) -> Quantity:

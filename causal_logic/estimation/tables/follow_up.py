@@ -11,7 +11,7 @@ from causal_logic.estimation.tables.checks import check_values, returns_to_zero
 from causal_logic.estimation.tables.layouts import Layout
 from causal_logic.estimation.tables.long import Long
 from causal_logic.formula.arrays import Mask, Value, floats, rearranged
-from causal_logic.formula.names import spell, split_time, timed
+from causal_logic.formula.names import spell, split_time
 
 
 class FollowUp:
@@ -58,7 +58,7 @@ class FollowUp:
         if name not in self._values:
             at_risk, recorded = self.at_risk(name), self.recorded(name)
             value = self._checked(name, None if at_risk is recorded is self._everyone else at_risk & recorded)
-            if name in self._study.absorbing and (before := self._previous(name)):
+            if name in self._study.absorbing and (before := self._study.previous(name)):
                 self._layout.refuse((floats(self._read(before)) == 1) & (floats(value) == 0), returns_to_zero(name))
             self._values[name] = value
         return self._values[name]
@@ -90,7 +90,7 @@ class FollowUp:
     def _settle(self, name: str, others: dict[str, Mask]) -> Mask:
         """Fix one end's column, and say who meets it then. `others` are the ends of its time that are settled."""
         layout, study, given = self._layout, self._study, floats(self._read(name))
-        earlier, recorded = self._has_had(self._previous(name)), self.recorded(name)
+        earlier, recorded = self._has_had(self._study.previous(name)), self.recorded(name)
         if name not in study.derived:
             layout.refuse(earlier & (given == 0), returns_to_zero(name))
         if isinstance(layout, Long) and self.lengths is None:
@@ -114,11 +114,6 @@ class FollowUp:
 
     def _has_had(self, end: str | None) -> Mask:
         return np.asarray(floats(self._values[end]) == 1) if end else ~self._everyone
-
-    def _previous(self, name: str) -> str | None:
-        series, time = split_time(name)
-        before = None if time is None else timed(series, time - 1)
-        return before if before in self._study.absorbing else None
 
     def _latest_events(self, name: str) -> list[str]:
         """Of each kind of event, the last before the variable. It stays 1, so it speaks for the earlier ones."""

@@ -12,7 +12,7 @@ from typing import Literal
 from causal_logic import limits
 from causal_logic.errors import Place, SourceError, suggest
 from causal_logic.formula.expressions import Const
-from causal_logic.formula.names import split_time
+from causal_logic.formula.names import split_time, timed_among
 from causal_logic.graph.graph import Graph
 from causal_logic.question.faults import Faults
 from causal_logic.question.resolution.scope import Scope
@@ -212,14 +212,14 @@ class _Declarations:
 
 def lost_to(graph: Graph, indicator: str) -> list[str]:
     """What censoring with no index hides: each untimed effect, of a timed variable if any, but its own ancestors."""
-    timed = {name for name in graph.nodes if split_time(name)[1] is not None}
+    timed = timed_among(graph.nodes)
     effects = graph.descendants(timed) - timed if timed else {head for _, head in graph.edges}
     return sorted(effects - graph.ancestors(indicator) - graph.latent)
 
 
 def after_baseline(graph: Graph, events: Collection[str]) -> frozenset[str]:
     """The timed variables and their effects. With no event or untimed effect as the outcome, the last effects too."""
-    timed = {name for name in graph.nodes if split_time(name)[1] is not None}
+    timed = timed_among(graph.nodes)
     later = graph.descendants(timed)
     if events or later - timed - graph.latent:
         return later

@@ -10,16 +10,16 @@ from typing import TypeAlias, TypeVar
 
 from causal_logic.estimation.diagnostics.records import Balance, Diagnostics, Overlap, SimulationSummary
 from causal_logic.formula.expressions import Level
-from causal_logic.formula.names import spell_level, split_time
+from causal_logic.formula.names import spell_point, split_time
 from causal_logic.render.plots.kinds import Chart, Curves, Histograms, Shifts, Span, Spans, Spot
 from causal_logic.results.base import CurveResult, Result
 from causal_logic.results.bounds import BoundResult, DecideResult
 from causal_logic.results.estimate import CurvePoint, EstimateResult
 from causal_logic.results.marginal import MsmResult
 from causal_logic.results.optimum import OptimumResult
-from causal_logic.results.sensitivity import Point, SensitivityResult
+from causal_logic.results.sensitivity import SensitivityResult
 
-_Points: TypeAlias = Sequence[CurvePoint | Point]
+_Points: TypeAlias = Sequence[CurvePoint]
 _Record = TypeVar("_Record", Overlap, Balance)
 _MOST_LINES, _MOST_ROWS = 6, 24  # a caption says when there are more
 
@@ -41,20 +41,19 @@ def charts(result: Result) -> Iterator[Chart]:
             yield from _bounds({"": result})
         case CurveResult(curve=[BoundResult(), *_]):
             pairs = zip(result.at, result.curve, strict=True)
-            yield from _bounds({_label(at): point for at, point in pairs if isinstance(point, BoundResult)})
+            yield from _bounds({spell_point(at): point for at, point in pairs if isinstance(point, BoundResult)})
         case DecideResult():
             rows = [
-                Span(f"{decision.label}: {_label({result.parameter: option.treatment})}", (option.lower, option.upper))
+                Span(
+                    f"{decision.label}: {spell_point({result.parameter: option.treatment})}",
+                    (option.lower, option.upper),
+                )
                 for decision in result.decisions
                 for option in decision.options
             ]
             yield from _spans("Bounds on the outcome under each treatment", "outcome", rows)
     if isinstance(result, EstimateResult) and result.diagnostics:
         yield from _diagnostics(result.diagnostics)
-
-
-def _label(at: Mapping[str, Level]) -> str:
-    return ", ".join(f"{name}={spell_level(value)}" for name, value in at.items())
 
 
 def _intervals(points: _Points, level: float) -> str:
@@ -72,7 +71,7 @@ def _curve(
     values = {name: {point.at[name] for point in points} for name in points[0].at}
     along = [name for name, seen in values.items() if len(seen) > 2 and not any(isinstance(v, str) for v in seen)]
     if not along:
-        rows = [Span(_label(p.at), (p.estimate, p.estimate), p.ci) for p in points if p.estimate is not None]
+        rows = [Span(spell_point(p.at), (p.estimate, p.estimate), p.ci) for p in points if p.estimate is not None]
         yield from _spans(caption, "estimate", rows)
     elif any(point.estimate is not None for point in points):
         x = max(reversed(along), key=lambda name: len(values[name]))
@@ -85,7 +84,7 @@ def _lines(caption: str, points: _Points, x: str, y: str) -> Curves:
     lines = defaultdict(list)
     for point in sorted(points, key=lambda point: float(point.at[x])):
         rest = {name: value for name, value in point.at.items() if name != x}
-        lines[_label(rest)].append(Spot(float(point.at[x]), point.estimate, point.ci))
+        lines[spell_point(rest)].append(Spot(float(point.at[x]), point.estimate, point.ci))
     return Curves(caption + _cut(len(lines), _MOST_LINES), x, y, dict(islice(lines.items(), _MOST_LINES)))
 
 
@@ -124,7 +123,7 @@ def _by_series(records: Iterable[_Record]) -> Iterable[list[_Record]]:
 def _overlap(overlaps: Sequence[Overlap]) -> Chart:
     """Of the time and the level whose chance comes nearest to 0."""
     worst = min(overlaps, key=lambda each: each.min)
-    level = _label({worst.treatment: worst.level})
+    level = spell_point({worst.treatment: worst.level})
     when = ", the time at which it is poorest" * (len({each.treatment for each in overlaps}) > 1)
     groups = {level: worst.having, "the others": worst.others}
     return Histograms(f"Overlap for {worst.treatment}{when}", f"fitted chance of {level}", groups)
