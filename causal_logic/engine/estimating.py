@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from causal_logic.engine.context import Context
+from causal_logic.engine.context import Context, Made, Memory
 from causal_logic.engine.signature import VARIABLES, Kind, between, one_of, whole
 from causal_logic.errors import SourceError, suggest
 from causal_logic.formula.names import split_time
@@ -12,6 +13,7 @@ from causal_logic.question.queries import Query
 
 if TYPE_CHECKING:
     from causal_logic.estimation.equations.inference import Plan
+    from causal_logic.estimation.models.builder import Builder
     from causal_logic.estimation.models.scope import Scope
 
 METHODS = ("plugin", "gformula", "montecarlo", "ipw", "aipw", "tmle", "iv", "gestimation")
@@ -38,13 +40,24 @@ OPTIONS = {
 MOST_RESAMPLES = 1_000_000
 
 
-def prepared(query: Query, context: Context, method: str) -> tuple[Scope, Plan]:
-    """Read the table, and say how the query wants it modelled and its uncertainty measured."""
+def prepared(query: Query, context: Context, method: str, build: Callable[[Scope], Made]) -> tuple[Scope, Plan, Made]:
+    """Read the table, and `build` the query's nodes on it, unless those built on an earlier table serve.
+
+    `build` may depend on nothing but the query, the model, the method and its scope.
+    """
+    memory, key = Memory() if context.learners else context.memory, (prepared, id(query), method)
+    _, plan, builder = memory.recall(key, lambda: (query, *_settings(query, context, method)))
+    table = context.table(independent_ends=builder.choices.independent_ends)
+    scope, made = builder.built(table, build, context.cleanup)
+    return scope, plan._replace(scheduler=context.scheduler, progress=context.progress), made
+
+
+def _settings(query: Query, context: Context, method: str) -> tuple[Plan, Builder]:
+    """How the query wants the table modelled, and its uncertainty measured."""
     from causal_logic import limits
     from causal_logic.estimation.equations.inference import Plan
-    from causal_logic.estimation.equations.threads import ONE_THREAD
+    from causal_logic.estimation.models.builder import Builder
     from causal_logic.estimation.models.choices import Choices
-    from causal_logic.estimation.models.scope import Scope
 
     given: dict[str, Any] = {name: query.options.get(name, kind.default) for name, kind in OPTIONS.items()}
     simulates, robust = method == "montecarlo", method in ("aipw", "tmle")
@@ -75,12 +88,7 @@ def prepared(query: Query, context: Context, method: str) -> tuple[Scope, Plan]:
         learners=context.learners,
     )
     interval = given["interval"].replace("ized", "ised")
-    plan = Plan(se, interval, given["level"], resamples, given["seed"], context.scheduler, context.progress)
-    scope = Scope.of(context.table(independent_ends=choices.independent_ends), choices)
-    context.cleanup.callback(scope.close)
-    if not context.learners:
-        context.cleanup.enter_context(ONE_THREAD)
-    return scope, plan
+    return Plan(se, interval, given["level"], resamples, given["seed"]), Builder(choices)
 
 
 def _check_learners(context: Context) -> None:

@@ -14,21 +14,21 @@ from causal_logic.estimation.executors import Executor
 from causal_logic.estimation.tables.table import Table
 
 
-def spread(run: Run, points: Sequence[Sequence[AnyNode]], scheduler: str | None) -> None:
+def spread(run: Run, points: Sequence[Sequence[AnyNode]], scheduler: str) -> None:
     """Fill the run with each point's fits and totals. What the first two points share is computed once, here.
 
     A point that has no answer is left undone, so that it raises its error when it is asked for.
     A table in parts is already spread, by its parts.
     """
-    if scheduler is None or len(points) < 2 or not run.in_memory:
+    if len(points) < 2 or not run.in_memory:
         return
     with suppress(DataError):
         run.prepare(set(upstream(points[0])).intersection(upstream(points[1])))
     order = upstream(node for point in points for node in point)
-    known = {node: run.values[node] for node in order if node in run.values and not node.per_row}
+    known = {node: run[node] for node in order if node in run and not node.per_row}
     for values in Executor(scheduler).map(_Grid(order, run.table, known, points), range(len(points))):
         for position, value in values.items():
-            run.values.setdefault(order[position], value)
+            run.setdefault(order[position], value)
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,9 @@ class _Grid:
 
     def __call__(self, point: int) -> dict[int, Any]:
         """The new values of the whole table, by position in `order`."""
-        run = Run(self.table, dict(self.known))
+        run = Run(self.table, self.known)
         with suppress(DataError):
             for node in self.points[point]:
                 run.prepare([node])
-        new = run.values.keys() - self.known.keys()
-        return {at: run.values[node] for at, node in enumerate(self.order) if node in new and not node.per_row}
+        new = run.keys() - self.known.keys()
+        return {at: run[node] for at, node in enumerate(self.order) if node in new and not node.per_row}

@@ -7,6 +7,7 @@ Arithmetic with no answer, such as log(-1) or 1/0, gives NaN or an infinity, and
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -86,6 +87,11 @@ def from_levels(levels: Sequence[Level], name: str = "") -> Value:
 def floats(value: Value) -> Array:
     """The numbers, or the codes of text."""
     return value.codes if isinstance(value, Text) else value
+
+
+def surely_finite(values: Array) -> bool:
+    """A quick test for no gap and no infinity. It also fails for numbers whose squares overflow."""
+    return math.isfinite(np.vdot(values, values))
 
 
 def rearranged(value: Value, change: Callable[[Array], Array]) -> Value:

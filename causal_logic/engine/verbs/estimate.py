@@ -6,8 +6,8 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from causal_logic import limits
 from causal_logic.engine.context import Context
@@ -24,7 +24,8 @@ from causal_logic.results.estimate import CurvePoint, EstimateResult
 from causal_logic.results.identification import identified_fields
 
 if TYPE_CHECKING:
-    from causal_logic.estimation.equations.nodes import AnyNode, Quantity
+    from causal_logic.estimation.equations.nodes import Quantity
+    from causal_logic.estimation.equations.reductions import Guard
     from causal_logic.estimation.models.scope import Scope
 
 SIGNATURE = Signature(METHODS, OPTIONS, adjusting=True, pools=True)
@@ -34,6 +35,15 @@ class Point(NamedTuple):
     at: Mapping[str, Level]
     estimand: Expr
     answer: Identification
+
+
+class Work(NamedTuple):
+    """What is computed for one point."""
+
+    point: Point
+    guards: list[Guard]
+    output: Quantity
+    is_ratio: bool
 
 
 def answer(query: Query, context: Context) -> EstimateResult:
@@ -68,8 +78,12 @@ def identification(query: Query, context: Context) -> Identification:
 
 
 def _points(query: Query, context: Context, method: str | None = None) -> list[Point]:
-    estimands = ((case.at, case.subject) for case in query.cases if isinstance(case.subject, Expr))
-    return [_point(query, context, method or query.method, at, estimand) for at, estimand in estimands]
+    def identified() -> list[Point]:
+        estimands = ((case.at, case.subject) for case in query.cases if isinstance(case.subject, Expr))
+        return [_point(query, context, method or query.method, at, estimand) for at, estimand in estimands]
+
+    points: list[Point] = context.memory.recall((_points, id(query), method), lambda: (query, identified()))[1]
+    return points
 
 
 def _point(query: Query, context: Context, method: str | None, at: Mapping[str, Level], estimand: Expr) -> Point:
@@ -103,30 +117,25 @@ def _at_each_level(query: Query, context: Context, method: str, scope: Scope, po
 def _estimated(query: Query, context: Context, points: list[Point], method: str) -> EstimateResult:
     from causal_logic.estimation.diagnostics.measuring import diagnose
     from causal_logic.estimation.equations.inference import FailedDraws, infer
-    from causal_logic.estimation.methods import is_ratio
 
-    scope, plan = prepared(query, context, method)
-    kinds = {summary.kind for summary in summaries(points[0].estimand)}
-    if unasked := method == "plugin" and plan.se == "sandwich" and "quantile" in kinds:
-        plan = replace(plan, se="bootstrap")  # the plug-in quantile has no derivative
-    points = [each for point in points for each in _at_each_level(query, context, method, scope, point)]
-    answered = [point for point in points if point.answer.status == "identified"]
-    outputs = _outputs(scope, answered, method, plan.scheduler)
-    ratios = [is_ratio(point.answer.terms or point.estimand) for point in answered]
+    build = partial(_built, query, context, points, method)
+    scope, plan, (points, works, fields) = prepared(query, context, method, build)
+    unasked = method == "plugin" and plan.se == "sandwich"
+    if unasked := unasked and any(summary.kind == "quantile" for summary in summaries(points[0].estimand)):
+        plan = plan._replace(se="bootstrap")  # the plug-in quantile has no derivative
+    _compute(scope, works, plan.scheduler)
+    outputs, ratios = [work.output for work in works], [work.is_ratio for work in works]
     try:
         inference = infer(scope.run, outputs, plan, scope.guards, ratios)
     except FailedDraws as failure:
         if not unasked:
             raise
         scope.note(f"there is no standard error: {failure.told}")
-        plan = replace(plan, se="none")
+        plan = plan._replace(se="none")
         inference = infer(scope.run, outputs, plan, scope.guards)
     found = iter(inference.intervals)
     curve = [CurvePoint(p.at, *next(found) if p.answer.status == "identified" else (None,)) for p in points]
-    shown = next((point for point in points if point.answer.status != "identified"), points[-1]).answer
     single = CurvePoint({}, None) if points[0].at else curve[0]
-    fields = identified_fields(shown)
-    fields["method"] = method
     return EstimateResult(
         **fields,
         estimate=single.estimate,
@@ -135,7 +144,6 @@ def _estimated(query: Query, context: Context, points: list[Point], method: str)
         level=plan.level,
         inference=plan.se,
         n=scope.table.n,
-        adjusted=_adjusted(shown),
         curve=tuple(curve) if points[0].at else None,
         diagnostics=diagnose(scope, outputs, plan.level),
         covariance=inference.covariance,
@@ -144,26 +152,36 @@ def _estimated(query: Query, context: Context, points: list[Point], method: str)
     )
 
 
-def _outputs(scope: Scope, points: list[Point], method: str, scheduler: str | None) -> list[Quantity]:
-    """Each point's estimator, computed after its guards."""
-    from causal_logic.estimation.grids import spread
-    from causal_logic.estimation.methods import estimator
+def _built(
+    query: Query, context: Context, points: list[Point], method: str, scope: Scope
+) -> tuple[list[Point], list[Work], dict[str, Any]]:
+    """The points at every level, the work for those that are identified, and the fields that need no number."""
+    from causal_logic.estimation.equations.run import Run
+    from causal_logic.estimation.methods import estimator, is_ratio
 
-    outputs = []
-    work: list[list[AnyNode]] = []
-    for point in points:
+    points, works = [each for point in points for each in _at_each_level(query, context, method, scope, point)], []
+    for point in (point for point in points if point.answer.status == "identified"):
+        checked, terms = len(scope.guards), point.answer.terms or point.estimand
         with _naming(point):
-            checked = len(scope.guards)
-            outputs.append(estimator(scope, point.answer, method))
-            work.append([*scope.guards[checked:], outputs[-1]])
-            scope.run.lighten()
-    spread(scope.run, work, scheduler)
-    for point, nodes in zip(points, work, strict=True):
-        with _naming(point):
-            scope.run.lighten()
-            for node in nodes:
-                scope.run.prepare([node])
-    return outputs
+            output = estimator(scope, point.answer, method)
+        works.append(Work(point, scope.guards[checked:], output, is_ratio(terms)))
+        scope.facts.ask(Run.lighten)
+    shown = next((point for point in points if point.answer.status != "identified"), points[-1]).answer
+    return points, works, identified_fields(shown) | {"method": method, "adjusted": _adjusted(shown)}
+
+
+def _compute(scope: Scope, works: list[Work], scheduler: str | None) -> None:
+    """Each point's estimator, after its guards."""
+    run = scope.run
+    if scheduler:
+        from causal_logic.estimation.grids import spread
+
+        spread(run, [[*work.guards, work.output] for work in works], scheduler)
+    for work in works:
+        with _naming(work.point):
+            run.lighten()
+            run.prepare(work.guards)
+            run.prepare([work.output])
 
 
 @contextmanager

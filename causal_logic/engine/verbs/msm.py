@@ -29,8 +29,7 @@ def answer(query: Query, context: Context) -> MsmResult:
     )
     if not pieces:
         return MsmResult(**identified_fields(identification))
-    scope, plan = prepared(query, context, method)
-    model = fit_marginal(scope, pieces, method)
+    scope, plan, model = prepared(query, context, method, lambda scope: fit_marginal(scope, pieces, method))
     inference = infer(scope.run, model.coefficients, plan, scope.guards)
     goal = str(query.options.get("goal", "min" if pieces[0].outcome in context.study.events else "max"))
     rule = tuple(implied_rules(scope, model, [each.estimate for each in inference.intervals], goal))

@@ -22,6 +22,7 @@ from causal_logic.results.sensitivity import Point, SensitivityResult
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
+    from causal_logic.estimation.models.scope import Scope
     from causal_logic.estimation.partial.sensitivity import Corrected
 
 SIGNATURE = Signature(
@@ -95,8 +96,10 @@ def _analysed(
     from causal_logic.estimation.methods import is_ratio
     from causal_logic.estimation.partial.sensitivity import Corrected, e_values, first_reach, null_of
 
-    scope, plan = prepared(query, context, method)
-    each = {estimand: Corrected(scope, own, method) for estimand, own in adjusted.items()}
+    def build(scope: Scope) -> dict[Expr, Corrected]:
+        return {estimand: Corrected(scope, own, method) for estimand, own in adjusted.items()}
+
+    scope, plan, each = prepared(query, context, method, build)
     cases = [(each[case.subject], _at(delta, case.at)) for case in query.cases if isinstance(case.subject, Expr)]
     first, names = cases[0][0], tuple(query.cases[0].at)
     terms, null = first.adjusted.terms, SIGNATURE.settings(query)["null"]

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from causal_logic.estimation.diagnostics.overlap import overlap_and_balance
 from causal_logic.estimation.diagnostics.records import Diagnostics, FittedModel, Histogram, StepSummary, WeightSummary
 from causal_logic.estimation.diagnostics.simulated import simulation_summary
@@ -15,7 +13,7 @@ from causal_logic.estimation.models.laws import Law
 from causal_logic.estimation.models.notes import Bridged, Extrapolation, Solved, Weighted
 from causal_logic.estimation.models.scope import Scope
 from causal_logic.estimation.models.working import AnyModel, Flexible, Parametric, Saturated
-from causal_logic.estimation.sequential.following import BIN_SHIFT, following, spread_of
+from causal_logic.estimation.sequential.following import following, spread_of
 from causal_logic.estimation.sequential.weights import Weights
 from causal_logic.question.text import describe
 
@@ -33,13 +31,13 @@ def diagnose(scope: Scope, outputs: Sequence[Quantity] = (), level: float = 0.95
     return Diagnostics(
         rows=scope.table.size,
         units=scope.table.n,
-        models=tuple(_fitted(scope, model) for model in scope.models if model.fit in scope.run.values)
+        models=tuple(_fitted(scope, model) for model in scope.models if model.fit in scope.run)
         + tuple(_solved(scope, each) for each in scope.noted(Solved)),
         weights=weights,
         steps=tuple(step for weights in regimes for step in _steps(weights)),
         overlap=tuple(each for overlaps, _ in laws for each in overlaps),
         balance=tuple(each for _, balances in laws for each in balances),
-        bridged_strata=sum(note.strata for note in scope.noted(Bridged)),
+        bridged_strata=sum(scope.run[note.strata] for note in scope.noted(Bridged)),
         extrapolation=bool(scope.noted(Extrapolation)),
         simulation=simulation_summary(scope, outputs),
         instruments=strengths(scope, level),
@@ -93,16 +91,14 @@ def _summary(scope: Scope, weighted: Weighted) -> WeightSummary | None:
     if not spread.units:
         return None
     scale = spread.units / scope.table.n if scope.choices.stabilize else 1.0
-    first, last = np.flatnonzero(spread.bins)[[0, -1]]
-    edges = (np.arange(first, last + 2) << BIN_SHIFT).view(float) * scale
-    histogram = Histogram(tuple(edges.tolist()), tuple(spread.bins[first : last + 1].tolist()))
-    least, most, mean = (float(x * scale) for x in (spread.least, spread.most, spread.sums[1] / spread.sums[3]))
+    histogram = Histogram(tuple([edge * scale for edge in spread.edges]), tuple(map(float, spread.bins.values())))
+    least, most, mean = spread.least * scale, spread.most * scale, spread.sums[1] / spread.sums[3] * scale
     return WeightSummary(weighted.name, spread.units, least, most, mean, spread.effective_size, histogram)
 
 
 def _steps(weights: Weights) -> Iterator[StepSummary]:
     for step, visit in enumerate(weights.course.visits):
-        reached, least, after = following(weights, step)
+        reached, least, after = weights.course.scope.run[following(weights, step)]
         chance = least if least <= 1 else None
         yield StepSummary(
             weights.course.name, visit.treatment, reached, after.units, chance, after.most, after.effective_size

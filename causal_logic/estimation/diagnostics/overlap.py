@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from functools import partial
+import math
+from collections.abc import Iterator
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +16,7 @@ from causal_logic.estimation.equations.regression import Sample
 from causal_logic.estimation.equations.run import Run
 from causal_logic.estimation.models.laws import Law
 from causal_logic.estimation.models.scope import Scope
-from causal_logic.formula.arrays import Array
+from causal_logic.formula.arrays import Array, Index
 from causal_logic.formula.expressions import Level, Var
 
 BINS = 20
@@ -33,17 +35,15 @@ class _Split(NamedTuple):
 def overlap_and_balance(scope: Scope, law: Law) -> tuple[list[Overlap], list[Balance]]:
     """Each side against the others. Those who are not lost stand for all at risk, and are compared with all."""
     sample, treatment, overlaps, balances = law.model.sample, law.variable, [], []
-    is_loss = treatment in scope.table.study.losses
+    is_loss = treatment in scope.study.losses
     for split in _splits(scope, law, is_loss):
         needs: list[AnyNode] = [sample.design, sample.weight, split.has, split.chance, split.weight or ONE, MASS]
-        counts, ranges, parts = zip(*scope.run.map(partial(_measure, sample, split), needs), strict=True)
-        others, having = (Histogram(EDGES, tuple(row)) for row in sum(counts[1:], counts[0]).tolist())
+        counts, least, most, sums = reduce(_Measures.joined, scope.run.map(partial(_measure, sample, split), needs))
+        others, having = (Histogram(EDGES, tuple(row)) for row in counts.reshape(2, BINS).tolist())
         if any(others.counts) and any(having.counts):
-            (lows, highs), sums = zip(*ranges, strict=True), sum(parts[1:], parts[0])
-            overlaps.append(Overlap(treatment, split.level, min(lows), max(highs), having, others))
-            sums[::2] = sums[[0, 0, 4]] if is_loss else sums[::2] - sums[1::2]
-            triples = zip(law.model.labels, *_differences(sums).tolist(), strict=True)
-            balances += [Balance(treatment, split.level, *triple) for triple in triples if abs(triple[1]) < np.inf]
+            overlaps.append(Overlap(treatment, split.level, least, most, having, others))
+            labels, differences = law.model.labels, _differences(sums, against_all=is_loss)
+            balances += [Balance(treatment, split.level, labels[j], before, after) for j, before, after in differences]
     return overlaps, balances
 
 
@@ -72,38 +72,55 @@ def _normal_share(score: Quantity, part: Run) -> Array:
     return np.asarray(np.nan_to_num(ndtr(part[score])))
 
 
-def _measure(sample: Sample, split: _Split, part: Run) -> tuple[Array, tuple[float, float], Array]:
-    """A histogram of the chance on each side, its range, and sums of the columns: plain, weighted and squared.
+class _Measures(NamedTuple):
+    counts: Array  # in each bin of the chance: of the others, and then of those with the level
+    least: float
+    most: float
+    sums: Array  # of the columns, plain, weighted and squared: each over all units, and then over those with the level
 
-    Each sum is taken over all units, and then over those with the level.
-    """
-    arm, chances, counts, mass = part[split.has], part.rows(split.chance), part.table.counts, part[MASS]
-    used = part.rows(sample.weight)
-    histogram, sums = np.zeros(2 * BINS), np.zeros((6, len(sample.design.columns)))
-    low, high = np.inf, -np.inf
-    for rows, block in part[sample.design].blocks():
-        seen, kept = chances[rows], None if counts is None else counts[rows]
-        bins = (np.minimum(np.abs(seen), 1 - 1e-9) * BINS + arm[rows] * BINS).astype(np.intp)
-        weights = np.empty((4, block.shape[1]))
-        weights[0], own = mass[rows], np.abs(1 - arm[rows] - seen)
-        if sample.weight is not ONE:
-            weights[0] *= used[rows]
-            seen, kept = seen.compress(used[rows] > 0), np.sign(used[rows]) * (1 if kept is None else kept)
-        weights[2] = weights[0] * part[split.weight][rows] if split.weight else weights[0] / (own + (own == 0))
-        np.multiply(weights[::2], arm[rows], out=weights[1::2])
-        histogram += np.bincount(bins, kept, 2 * BINS)
-        low, high = min(low, seen.min(initial=np.inf)), max(high, seen.max(initial=-np.inf))
-        sums[:4] += weights @ block.T
-        sums[4:] += weights[:2] @ (block * block).T
-    return histogram.reshape(2, BINS), (float(low), float(high)), sums
+    def joined(self, other: _Measures) -> _Measures:
+        least, most = min(self.least, other.least), max(self.most, other.most)
+        return _Measures(self.counts + other.counts, least, most, self.sums + other.sums)
 
 
-def _differences(sums: Array) -> Array:
-    """Standardised differences before and after weighting; NaN for a column that does not vary."""
+def _measure(sample: Sample, split: _Split, part: Run) -> _Measures:
+    blocks = part[sample.design].blocks()
+    return reduce(_Measures.joined, (_in_block(sample, split, part, rows, block) for rows, block in blocks))
+
+
+def _in_block(sample: Sample, split: _Split, part: Run, rows: slice, block: Array) -> _Measures:
+    arm, chances, mass = part[split.has][rows], part.rows(split.chance)[rows], part[MASS][rows]
+    seen, counts = chances, None if part.table.counts is None else part.table.counts[rows]
+    if sample.weight is not ONE:
+        used = part.rows(sample.weight)[rows]
+        mass, seen, counts = mass * used, seen.compress(used > 0), np.sign(used) * (1 if counts is None else counts)
+    ends = (seen.item(seen.argmin()), seen.item(seen.argmax())) if len(seen) else (math.inf, -math.inf)
+    histogram = np.bincount(_bins(arm, chances), counts, 2 * BINS).astype(float)
+    weighted = mass * part[split.weight][rows] if split.weight else _over_own_chance(mass, arm, chances)
+    having = mass * arm
+    sums = [block.dot(weights) for weights in (mass, having, weighted, weighted * arm)]
+    np.square(block, block)
+    return _Measures(histogram, *ends, np.array([*sums, block.dot(mass), block.dot(having)]))
+
+
+def _bins(arm: Array, chances: Array) -> Index:
+    return np.asarray(np.minimum(np.abs(chances) * BINS, BINS - 0.5) + arm * BINS, np.intp)
+
+
+def _over_own_chance(mass: Array, arm: Array, chances: Array) -> Array:
+    own = np.abs(1.0 - arm - chances)
+    return mass / (own if own[own.argmin()] else own + (own == 0))
+
+
+def _differences(sums: Array, *, against_all: bool) -> Iterator[tuple[int, float, float]]:
+    """For each column that varies, its position and its standardised differences before and after weighting."""
+    if against_all:
+        sums[2] = sums[0]
+    else:
+        sums[::2] -= sums[1::2]
     with np.errstate(all="ignore"):
-        means = sums[:4] / sums[:4, :1]
-        squares = sums[4:] / sums[:2, :1]
-        variance = (squares - means[:2] ** 2).sum(axis=0) / 2
-        return np.asarray(
-            (means[1::2] - means[::2]) / np.sqrt(np.where(variance > 1e-13 * squares[0], variance, np.nan))
-        )
+        means = sums / sums[:, :1]  # the first column is the intercept
+    for position, (other, own, other_weighted, own_weighted, other_square, own_square) in enumerate(means.T.tolist()):
+        variance = (other_square - other * other + own_square - own * own) / 2
+        if 1e-13 * other_square < variance < math.inf:
+            yield position, (own - other) / variance**0.5, (own_weighted - other_weighted) / variance**0.5

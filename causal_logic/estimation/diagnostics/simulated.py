@@ -55,7 +55,7 @@ def _natural_course(course: Course) -> Iterator[NaturalCourse]:
     scope, simulation = course.scope, Simulator(course, natural=True).simulation
     lost = {visit.treatment for visit in course.visits if visit.loses}
     drawn = [move.variable for move in simulation.moves if move.parameters and move.variable not in lost]
-    names = [name for name in drawn if not scope.table.coding(name).is_text]
+    names = [name for name in drawn if not scope.coding(name).is_text]
     weight, weights = ONE, dict[str, Quantity]()
     for visit in course.visits:
         weight *= visit.stay

@@ -56,7 +56,7 @@ def _equal_variances(projection: Projection) -> tuple[Array, int] | None:
     """The covariance of π and γ by least squares, with its degrees of freedom; None where it would be wrong."""
     scope, name = projection.scope, projection.route.treatment
     model = projection.model(name, name, scope.data(projection.dose))
-    source = scope.table.study.source
+    source = scope.study.source
     if source.weight or source.cluster or projection.among * scope.base is not ONE or not isinstance(model, Parametric):
         return None
 

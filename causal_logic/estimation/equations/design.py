@@ -11,9 +11,10 @@ from causal_logic.estimation.equations.nodes import Node, Quantity
 from causal_logic.estimation.equations.run import Run
 from causal_logic.formula.arrays import Array, Index
 
-BLOCK_CELLS = 200_000
+BLOCK_CELLS = 100_000
 FEW = 4  # so few columns are quicker to read where they lie than to copy into a block
-NARROW = 13  # up to this many columns, products with vectors are quicker than one product of matrices
+NARROW = 11  # up to this many columns, products of vectors are quicker than one product of matrices
+LONG = 4096  # rows, from which a loop in Python is worth the half of those products that it saves
 
 
 class Matrix:
@@ -22,54 +23,36 @@ class Matrix:
     def __init__(self, columns: Sequence[Array], size: int) -> None:
         self.columns, self.size = columns, size
         self.step = max(1024, BLOCK_CELLS // len(columns))
-        self._kept: dict[bytes, Array] = {}  # by centre, of a matrix that is one block
 
     def blocks(self, centre: Array | None = None) -> Iterator[tuple[slice, Array]]:
-        """Each block less `centre`, with the rows that it covers. The next block overwrites it."""
-        centre = np.zeros(len(self.columns)) if centre is None else centre
-        if self.size <= self.step:
-            if (key := centre.tobytes()) not in self._kept:
-                self._kept[key] = self._filled(np.empty((len(centre), self.size)), slice(None), centre)
-            yield slice(0, self.size), self._kept[key]
-            return
-        buffer = np.empty((len(centre), self.step))
+        """Each block less `centre`, with the rows that it covers. It is a copy, which the caller may overwrite."""
         for start in range(0, self.size, self.step):
-            rows = slice(start, min(start + self.step, self.size))
-            yield rows, self._filled(buffer[:, : rows.stop - start], rows, centre)
+            rows = slice(start, start + self.step)
+            block = np.array(self.columns) if self.size <= self.step else self.rows(rows)
+            if centre is not None:
+                block -= centre
+            yield rows, block
 
-    def _filled(self, block: Array, rows: slice, centre: Array) -> Array:
-        for line, column, middle in zip(block, self.columns, centre.tolist(), strict=True):
-            if not column.ndim:
-                line.fill(column - middle)
-            elif middle:
-                np.subtract(column[rows], middle, out=line)
-            else:
-                line[:] = column[rows]
-        return block
-
-    def rows(self, chosen: Index) -> Array:
+    def rows(self, chosen: Index | slice) -> Array:
         """Some of the rows, as a block."""
-        block = np.empty((len(self.columns), len(chosen)))
-        for line, column in zip(block, self.columns, strict=True):
-            line[:] = column[chosen] if column.ndim else column
-        return block
+        return np.array([column[chosen] for column in self.columns])
 
     def times(self, coefficients: Array) -> Array:
         """For each row, the sum of coefficient times column; for a matrix of coefficients, one such for each."""
+        if self.size <= self.step:
+            return np.asarray(coefficients.dot(np.array(self.columns)))
         result = np.zeros((*coefficients.shape[:-1], self.size))
         if len(self.columns) <= FEW:
             for column, coefficient in zip(self.columns, coefficients.T[..., None], strict=True):
                 result += coefficient * column
-            return result
-        for rows, block in self.blocks():
-            result[..., rows] = coefficients @ block
+        else:
+            for rows, block in self.blocks():
+                result[..., rows] = coefficients @ block
         return result
 
     def sums(self, weights: Array) -> Array:
         """The weighted sum of each column."""
-        if self.size <= self.step and len(self.columns) > FEW:
-            return next(self.blocks())[1] @ weights
-        return np.array([column @ weights if column.ndim else column * weights.sum() for column in self.columns])
+        return np.array([*map(weights.dot, self.columns)])
 
 
 class Records(NamedTuple):
@@ -80,7 +63,7 @@ class Records(NamedTuple):
     weights: Array
 
     def head(self, size: int) -> Records:
-        columns, weights = [each[:size] if each.ndim else each for each in self.matrix.columns], self.weights[:size]
+        columns, weights = [each[:size] for each in self.matrix.columns], self.weights[:size]
         return Records(Matrix(columns, len(weights)), self.responses[:, :size], weights)
 
 
@@ -95,16 +78,21 @@ def stacked(pool: Sequence[Records]) -> Records:
 
 
 def squares(block: Array, weights: Array) -> Array:
-    """The weighted products of a block's columns. A weight may be negative, as in a doubly robust equation."""
-    if len(block) <= NARROW:
+    """The weighted products of a block's columns. It may overwrite the block.
+
+    A weight may be negative, as in a doubly robust equation.
+    """
+    if len(block) <= NARROW and len(weights) >= LONG:
         result = np.empty((len(block), len(block)))
-        for j, line in enumerate(block * weights):
-            result[j, : j + 1] = result[: j + 1, j] = block[: j + 1] @ line
+        for j, line in enumerate(block):
+            result[j, : j + 1] = result[: j + 1, j] = block[: j + 1] @ (line * weights)
         return result
-    if weights.min(initial=0) < 0:
+    if weights[weights.argmin()] < 0:
         return block * weights @ block.T
-    scaled = block * np.sqrt(weights)
-    return scaled @ scaled.T  # a product with its own transpose takes half the work
+    block *= np.sqrt(weights)
+    if len(block) <= NARROW:
+        return np.asarray(np.vecdot(block[:, None], block))
+    return block @ block.T  # a product with its own transpose takes half the work
 
 
 class Design(Node[Matrix]):
@@ -115,4 +103,4 @@ class Design(Node[Matrix]):
         self.columns, self.per_row = tuple(columns), True
 
     def compute(self, run: Run) -> Matrix:
-        return Matrix([run[column] for column in self.columns], run.table.size)
+        return Matrix(list(map(run.rows, self.columns)), run.size)

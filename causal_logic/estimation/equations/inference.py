@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from statistics import NormalDist
 from typing import Any, NamedTuple
@@ -23,8 +24,7 @@ BLOCK = 2**16  # rows that are resampled from one seed
 FAILED_SHARE = 0.05  # a bootstrap in which more draws have no answer is an error
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     """How uncertainty is measured."""
 
     se: str = "sandwich"  # or bootstrap, or none
@@ -33,7 +33,7 @@ class Plan:
     draws: int = 1000
     seed: int = 0
     scheduler: str | None = None
-    progress: Callable[[str, int, int], None] | None = field(default=None, compare=False)
+    progress: Callable[[str, int, int], None] | None = None
 
 
 class FailedDraws(DataError):
@@ -67,7 +67,7 @@ def infer(
     estimates = _values(run, outputs, guards)
     if plan.se == "none":
         return Inference([Interval(value) for value in estimates.tolist()])
-    logged = np.array(ratios or [False] * len(outputs)) & (estimates > 0)
+    logged = any(ratios) and np.array(ratios) & (estimates > 0)
     scale = _Scale(estimates, logged)
     z = NormalDist().inv_cdf((1 + plan.level) / 2)
     if plan.se == "sandwich":
@@ -93,7 +93,8 @@ def _doubts(errors: Array) -> tuple[str, ...]:
         "a standard error is 0, so the interval is too short: the outcome has few values among the units that count, "
         "or the models fix the answer"
     )
-    return (warning,) if errors.min() <= 1e-12 * min(1, errors.max()) or errors.max() < 1e-14 else ()
+    least, most = min(sizes := errors.tolist()), max(sizes)
+    return (warning,) if least <= 1e-12 * min(1, most) or most < 1e-14 else ()
 
 
 class _Scale(NamedTuple):
@@ -104,6 +105,8 @@ class _Scale(NamedTuple):
 
     def around(self, errors: Array, *multiples: Array | float) -> Array:
         shifts = np.array([multiple * errors for multiple in multiples])
+        if self.logged is False:
+            return self.estimates + shifts
         with np.errstate(all="ignore"):
             return np.where(self.logged, self.estimates * np.exp(shifts / self.estimates), self.estimates + shifts)
 
@@ -128,7 +131,7 @@ def _values(run: Run, outputs: Sequence[Quantity], guards: Sequence[AnyNode]) ->
     for position, output in enumerate(outputs):
         run.lighten()
         values[position] = run[output]
-    if not np.isfinite(values).all():
+    if not all(map(math.isfinite, values.tolist())):
         raise DataError("the estimand has no finite value in these data: it divides by 0 or takes the log of 0 or less")
     return values
 
@@ -199,7 +202,7 @@ class _Refits:
 
     def _refit(self, draw: int) -> Array | str:
         resample = partial(resampled, self.seed, draw, self.table.size)
-        run = Run(self.table, dict(self.fixed), resample, self.starts)
+        run = Run(self.table, self.fixed, resample, self.starts)
         try:
             run.compute(self.order)
             values = _values(run, self.outputs, ())
@@ -212,8 +215,8 @@ def _bootstrap(
     run: Run, outputs: Sequence[Quantity], guards: Sequence[AnyNode], plan: Plan
 ) -> tuple[Array, Array, tuple[str, ...]]:
     order = upstream([*guards, *outputs])
-    fixed = {node: run.values[node] for node in order if node in run.values and not node.fitted}
-    starts = {node: run.values[node] for node in order if node in run.values and node.reduces}
+    fixed = {node: run[node] for node in order if node in run and not node.fitted}
+    starts = {node: run[node] for node in order if node in run and node.reduces}
     refits = _Refits(order, run.table, fixed, starts, outputs, plan.seed, plan.interval == "studentised")
     batches = [range(first, min(first + BATCH, plan.draws)) for first in range(0, plan.draws, BATCH)]
     results: list[Array | str] = []

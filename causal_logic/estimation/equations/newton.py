@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+import operator
+from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from causal_logic.formula.arrays import Array, Mask
+from causal_logic.formula.arrays import Array
 
 ALIASED = 1e-10  # a column is collinear when the earlier ones leave less than this share of it unexplained
 
@@ -16,24 +16,29 @@ ALIASED = 1e-10  # a column is collinear when the earlier ones leave less than t
 class Frame(NamedTuple):
     """Where the columns lie. Fits are made on centred columns, and steps are measured against their spread."""
 
-    centre: Array
+    centre: Array | None  # one row for each column; None where all stay as they are
     spread: Array  # for each coefficient
     uncentre: Array  # takes coefficients of the centred columns to those of the columns as given
 
     @staticmethod
     def around(head: Array, equations: int, *, centred: bool) -> Frame:
-        """From some rows of each column. Only with an intercept, which comes first, can columns be `centred`."""
-        low, high = head.min(axis=1), head.max(axis=1)
-        centre = head[:, 0] * ((low > 0) | (high < 0)) * centred  # a column that spans 0 stays as it is
-        centre[0] = 0
-        uncentre = np.eye(equations * len(centre))
-        for first in range(0, len(uncentre), len(centre)):
+        """From some rows of each column. Only with an intercept, which comes first, can columns be `centred`.
+
+        A column that spans 0 stays as it is.
+        """
+        ends = list(zip(head.min(axis=1).tolist(), head.max(axis=1).tolist(), strict=True))
+        spread = np.array([high - low or 1.0 for low, high in ends] * equations)
+        moved = [centred and j > 0 and not low <= 0 <= high for j, (low, high) in enumerate(ends)]
+        uncentre = np.eye(len(spread))
+        if not any(moved):
+            return Frame(None, spread, uncentre)
+        centre = head[:, 0] * moved
+        for first in range(0, len(spread), len(centre)):
             uncentre[first, first + 1 : first + len(centre)] = -centre[1:]
-        return Frame(centre, np.concatenate([np.where(high > low, high - low, 1.0)] * equations), uncentre)
+        return Frame(centre[:, None], spread, uncentre)
 
 
-@dataclass(frozen=True)
-class Optimum:
+class Optimum(NamedTuple):
     """Coefficients run through the columns of each equation in turn."""
 
     coefficients: Array
@@ -56,28 +61,34 @@ def maximize(
     for _ in range(200):
         sums = moments(coefficients)
         information, score = sums[:, :-1], sums[:, -1]
-        if not score @ step >= -0.9 * gain:  # it went far past the top, or overflowed
+        if not score.dot(step) >= -0.9 * gain:  # it went far past the top, or overflowed
             step, gain = step / 2, gain / 2
             coefficients = coefficients - step
             continue
+        inverse = _inverse(information, aliases or ())
         if aliases is None:
-            aliases, size = dict(_aliases(information)), information.diagonal().max(where=spread == 1, initial=0)
-            kept = np.ones(len(start), bool)
-            kept[list(aliases)] = False
-        inverse = _inverse(information, kept if aliases else None)
-        step = inverse @ score
-        coefficients, gain, length = coefficients + step, float(score @ step), np.abs(step * spread).max()
-        if linear or length < tolerance:
+            diagonal = information.diagonal().tolist()
+            size = max([square for square, width in zip(diagonal, spread.tolist(), strict=True) if width == 1] or [0])
+            inflations = map(operator.mul, inverse.diagonal().tolist(), diagonal)
+            aliases = {} if all(0 < each < 1 / ALIASED for each in inflations) else dict(_aliases(information))
+            inverse = _inverse(information, aliases) if aliases else inverse
+        step = inverse.dot(score)
+        coefficients = coefficients + step
+        if linear:
+            return Optimum(coefficients, inverse, aliases)
+        lengths = np.abs(step * spread)
+        gain, length = float(score.dot(step)), lengths[lengths.argmax()]
+        if length < tolerance:
             return Optimum(coefficients, inverse, aliases)
         if length > 0.3 and gain < 1e-11 * size:  # the steps stay long, yet gain nothing
             return Optimum(coefficients, inverse, aliases, runaway=step)
     return Optimum(coefficients, np.zeros((len(start), len(start))), {}, converged=False)
 
 
-def _inverse(information: Array, kept: Mask | None) -> Array:
-    if kept is not None:
-        inverse = np.zeros_like(information)
-        inverse[np.ix_(kept, kept)] = _inverse(information[np.ix_(kept, kept)], None)
+def _inverse(information: Array, aliases: Collection[int] = ()) -> Array:
+    if aliases:
+        inverse, kept = np.zeros_like(information), np.array([j not in aliases for j in range(len(information))])
+        inverse[np.ix_(kept, kept)] = _inverse(information[np.ix_(kept, kept)])
         return inverse
     try:
         return np.asarray(np.linalg.inv(information), dtype=float)
@@ -88,11 +99,6 @@ def _inverse(information: Array, kept: Mask | None) -> Array:
 def _aliases(information: Array) -> Iterator[tuple[int, Array]]:
     """Each column that the earlier ones determine, found by elimination."""
     diagonal = information.diagonal()
-    try:
-        if (np.linalg.cholesky(information).diagonal() ** 2 > ALIASED * diagonal).all():
-            return
-    except np.linalg.LinAlgError:
-        pass
     left, combinations = information.copy(), np.eye(len(information))
     for j in range(len(left)):
         if left[j, j] <= ALIASED * diagonal[j]:

@@ -13,7 +13,6 @@ row's influence, with every nuisance fit on the way included: it is the sandwich
 from __future__ import annotations
 
 import itertools
-import math
 import operator
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial, reduce
@@ -24,8 +23,8 @@ import numpy as np
 
 from causal_logic.errors import DataError
 from causal_logic.estimation.tables.table import Table
-from causal_logic.formula.arrays import Array, Value, as_numbers, density, evaluate, operate
-from causal_logic.formula.expressions import Expr, variables
+from causal_logic.formula.arrays import Array, Value, as_numbers, density, evaluate, operate, surely_finite
+from causal_logic.formula.expressions import Expr, Var, variables
 from causal_logic.formula.tree import Density
 from causal_logic.question.text import describe
 
@@ -138,7 +137,7 @@ def constant(number: float) -> Quantity:
 
 def value_of(expression: Expr, table: Table) -> Value:
     """An expression in variables, which may hold the chance that a random rule gives a value."""
-    return evaluate(expression, partial(_leaf, table))
+    return table.lookup(expression) if isinstance(expression, Var) else evaluate(expression, partial(_leaf, table))
 
 
 def _leaf(table: Table, leaf: Expr) -> Value:
@@ -156,7 +155,7 @@ class Data(Quantity):
 
     def compute(self, run: Run) -> Array:
         values = as_numbers(value_of(self.expression, run.table))
-        if values.ndim and math.isfinite(values @ values):
+        if values.ndim and surely_finite(values):
             return values
         values = values if values.ndim else np.full(run.size, values)
         undefined = ~np.isfinite(values)
@@ -180,20 +179,24 @@ class Rows(Quantity):
         self.function, self.per_row = function, True
 
     def compute(self, run: Run) -> Array:
-        values = np.asarray(self.function(run), dtype=float)
-        return values if values.ndim else np.broadcast_to(values, run.table.size)
+        return repeated(np.asarray(self.function(run), dtype=float), run.size)
+
+
+def repeated(values: Array, size: int) -> Array:
+    """One entry for each row. A single number is not copied, so never write to the result."""
+    return values if values.ndim else np.ndarray((size,), float, values, strides=(0,))
 
 
 def expit(x: Array) -> Array:
-    result = np.negative(x, out=np.empty(x.shape))
-    np.exp(result, out=result)
-    result += 1
-    return np.reciprocal(result, out=result)
+    result = np.asarray(-x)
+    np.exp(result, result)
+    result += 1.0
+    return np.reciprocal(result, result)
 
 
 def _quotient(top: Array, bottom: Array) -> Array:
     result = top / bottom
-    return result if bottom.all() else np.where(top == 0, 0.0, result)
+    return result if surely_finite(result) else np.where(top == 0, 0.0, result)
 
 
 # For each operation: its function, and for each argument its share of the derivative d, given the result.
@@ -211,10 +214,11 @@ OPERATIONS: dict[str, tuple[Callable[..., Array], ...]] = {
     "log": (np.log, lambda d, out, a: d / a),
     "exp": (np.exp, lambda d, out, a: d * out),
     "sqrt": (np.sqrt, lambda d, out, a: d / (2 * out)),
-    "expit": (expit, lambda d, out, a: (1 - out) * out * d),
+    "expit": (expit, lambda d, out, a: (1.0 - out) * out * d),
     "odds": (lambda p: p / (1 - p), lambda d, out, a: d / (1 - a) ** 2),
 }
-SUMS = ("+", "-")
+SUMS = ("+", "-")  # their derivatives do not read the arguments,
+PLAIN = (*SUMS, "*")  # and these do not read the result
 _shared: WeakValueDictionary[tuple[str | int, ...], Quantity] = WeakValueDictionary()
 
 
@@ -225,19 +229,20 @@ class _Operation(Quantity):
         self.cost = (1 + max([arg.cost for arg in args])) % 8 * self.per_row
 
     def compute(self, run: Run) -> Array:
-        args = [run[source] for source in self.inputs]
-        for arg in self.args if self.name in SUMS else ():
-            if arg.users == 1 and arg.cost and arg.fitted and getattr(arg, "name", "") in (*SUMS, "*"):
-                run.values.pop(arg, None)  # no derivative needs it either
-        rules = OPERATIONS.get(self.name)
-        return rules[0](*args) if rules else as_numbers(operate(self.name, args))
+        name, args = self.name, [*map(run.__getitem__, self.args)]
+        if name in SUMS and self.per_row:
+            for arg in self.args:
+                if arg.users == 1 and arg.cost and arg.fitted and getattr(arg, "name", "") in PLAIN:
+                    run.pop(arg, None)  # no derivative needs it either
+        return OPERATIONS[name][0](*args) if name in OPERATIONS else as_numbers(operate(name, args))
 
     def pull(self, run: Run, adjoint: Array) -> Iterator[tuple[AnyNode, Array]]:
-        args = [adjoint, adjoint] if self.name in SUMS else [run[source] for source in self.inputs]
-        result = adjoint if self.name in (*SUMS, "*") else run[self]  # these rules do not read it
-        for source, rule in zip(self.inputs, OPERATIONS.get(self.name, ())[1:], strict=False):
-            if source.fitted:
-                yield source, rule(adjoint, result, *args)
+        if rules := OPERATIONS.get(name := self.name):
+            args = (adjoint, adjoint) if name in SUMS else [*map(run.__getitem__, self.args)]
+            result = adjoint if name in PLAIN else run[self]
+            for position, source in enumerate(self.args, 1):
+                if source.fitted:
+                    yield source, rules[position](adjoint, result, *args)
 
 
 def operation(name: str, *args: Quantity) -> Quantity:

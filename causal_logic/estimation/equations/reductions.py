@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from causal_logic.errors import DataError
-from causal_logic.estimation.equations.nodes import MASS, ONE, AnyNode, Node, Quantity
+from causal_logic.estimation.equations.nodes import MASS, ONE, AnyNode, Held, Node, Quantity
 from causal_logic.estimation.equations.run import Run
 from causal_logic.formula.arrays import Array, Mask
 
@@ -31,12 +31,23 @@ class Total(Quantity):
 
     def _part(self, part: Run) -> Array:
         values = part[self.summand]
-        return np.asarray(part[MASS] @ values if self.summand.per_row else part[MASS].sum() * values)
+        return np.asarray(part[MASS].dot(values) if self.summand.per_row else part[MASS].sum() * values)
 
     def pull(self, run: Run, adjoint: Array) -> Iterator[tuple[AnyNode, Array]]:
         yield MASS, adjoint * run[self.summand]
         if self.summand.fitted:
             yield self.summand, adjoint * run[MASS]
+
+
+class Measured(Node[Held]):
+    """Any function of the whole table that a check or a diagnostic reads. No estimate may depend on it."""
+
+    def __init__(self, function: Callable[[Run], Held]) -> None:
+        super().__init__()
+        self.function = function
+
+    def compute(self, run: Run) -> Held:
+        return self.function(run)
 
 
 def mean(quantity: Quantity, among: Quantity = ONE) -> Quantity:

@@ -8,8 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -38,15 +37,10 @@ class Sample(NamedTuple):
         return self.design, *self.responses, self.weight
 
 
-@dataclass(frozen=True)
-class Fit:
+class Fit(NamedTuple):
     centred: Optimum
     frame: Frame
-
-    @cached_property
-    def coefficients(self) -> Array:
-        """One row for each response."""
-        return (self.frame.uncentre @ self.centred.coefficients).reshape(-1, len(self.frame.centre))
+    coefficients: Array  # one row for each response
 
 
 class Regression(Node[Fit]):
@@ -113,7 +107,7 @@ class Regression(Node[Fit]):
             if self.link != "identity" and self.count == 1 and self.has_intercept:
                 start[0] = self._intercept(*total(_response_sums).tolist())
                 if abs(start[0]) == CERTAIN:
-                    return Fit(Optimum(start, np.zeros((len(start), len(start))), {}), frame)
+                    return self._fit(Optimum(start, np.zeros((len(start), len(start))), {}), frame)
             if pilot := self._pilot(run, frame, start):
                 start, tolerance = pilot.coefficients, 2e-3
 
@@ -123,7 +117,10 @@ class Regression(Node[Fit]):
         optimum = maximize(moments, start, frame.spread, tolerance, linear=self.link == "identity")
         if not optimum.regular:
             self._judge(optimum, frame)
-        return Fit(optimum, frame)
+        return self._fit(optimum, frame)
+
+    def _fit(self, optimum: Optimum, frame: Frame) -> Fit:
+        return Fit(optimum, frame, frame.uncentre.dot(optimum.coefficients).reshape(self.count, -1))
 
     def _records(self, part: Run) -> list[Records]:
         pool = []
@@ -135,7 +132,7 @@ class Regression(Node[Fit]):
     def _survey(self, pool: Sequence[Records]) -> Frame:
         heads = []
         for matrix, _, weights in pool:
-            used = (weights[: matrix.step] != 0).nonzero()[0]
+            used = (weights[: 2 * matrix.step] != 0).nonzero()[0]
             heads.append(matrix.rows(used[:: 1 + len(used) // 128]))
         head = np.concatenate(heads, axis=1)
         return Frame.around(head if head.size else np.zeros((len(head), 1)), self.count, centred=self.has_intercept)
@@ -149,36 +146,37 @@ class Regression(Node[Fit]):
 
     def _pilot(self, run: Run, frame: Frame, start: Array) -> Optimum | None:
         """For a large table, the fit to its first rows."""
-        least = max(2048, BLOCK_CELLS // len(self.labels))
+        least = max(2048, 2 * BLOCK_CELLS // len(self.labels))
         if self.link == "identity" or run.size < 4 * least:
             return None
         heads = [each.head(max(least, each.matrix.size // 12)) for each in self._records(run.first_part())]
         pilot = maximize(lambda at: self._moments(frame.centre, at, heads), start, frame.spread, 0.1, linear=False)
         return pilot if pilot.regular else None
 
-    def _score(self, centre: Array, at: Array, pool: Sequence[Records]) -> Array:
+    def _score(self, centre: Array | None, at: Array, pool: Sequence[Records]) -> Array:
         coefficients, sums = at.reshape(-1, len(self.labels)), np.zeros(len(at))
         for matrix, responses, weights in pool:
             for rows, block in matrix.blocks(centre):
                 sums += ((responses[:, rows] - self._mean(coefficients @ block)) * weights[rows] @ block.T).ravel()
         return sums
 
-    def _moments(self, centre: Array, at: Array, pool: Sequence[Records]) -> Array:
+    def _moments(self, centre: Array | None, at: Array, pool: Sequence[Records]) -> Array:
         """The information matrix, with the score as a last column."""
         size = len(self.labels)
         coefficients, sums = at.reshape(-1, size), np.zeros((len(at), len(at) + 1))
         for matrix, responses, all_weights in pool:
             for rows, block in matrix.blocks(centre):
-                means, weights = self._mean(coefficients @ block), all_weights[rows]
-                for i in range(self.count):
+                means, weights = self._mean(coefficients.dot(block)), all_weights[rows]
+                for i, mean in enumerate(means):
                     own = slice(i * size, (i + 1) * size)
-                    sums[own, -1] += block @ (weights * (responses[i, rows] - means[i]))
-                    sums[own, own] += squares(block, weights * self._slope(means, i, i))
+                    sums[own, -1] += block.dot(weights * (responses[i, rows] - mean))
                     for j in range(i):
                         other = slice(j * size, (j + 1) * size)
-                        cross = squares(block, weights * means[i] * means[j])
+                        cross = squares(block.copy(), weights * mean * means[j])
                         sums[own, other] -= cross
                         sums[other, own] -= cross
+                    spent = block if i == self.count - 1 else block.copy()
+                    sums[own, own] += squares(spent, weights * self._slope(means, i, i))
         return sums
 
     def _mean(self, predictors: Array) -> Array:
@@ -193,7 +191,8 @@ class Regression(Node[Fit]):
         """The derivative of mean i with respect to predictor j."""
         if self.link == "identity":
             return 1.0
-        return np.asarray(means[i] * ((i == j) - means[j]) if self.link == "logit" else means[i])
+        mean: Array = means[i]
+        return mean * (float(i == j) - means[j]) if self.link == "logit" else mean
 
     def _judge(self, optimum: Optimum, frame: Frame) -> None:
         """Refuse an irregular fit, unless it is allowed."""
@@ -230,9 +229,8 @@ class Regression(Node[Fit]):
 
     def pull(self, run: Run, adjoint: Array) -> Iterator[tuple[AnyNode, Array]]:
         fit = run[self]
-        turn = (fit.frame.uncentre @ (fit.centred.inverse @ (adjoint.ravel() @ fit.frame.uncentre))).reshape(
-            adjoint.shape
-        )
+        uncentre = fit.frame.uncentre
+        turn = uncentre.dot(fit.centred.inverse.dot(adjoint.ravel().dot(uncentre))).reshape(adjoint.shape)
         for (design, responses, weight), fitted in zip(self.samples, self._own, strict=True):
             leverages, means = run[design].times(turn), [run[mean] for mean in fitted]
             residuals = [run[response] - mean for response, mean in zip(responses, means, strict=True)]
@@ -269,7 +267,7 @@ class _Coefficient(Quantity):
         return np.asarray(run[self.regression].coefficients[self.position])
 
     def pull(self, run: Run, adjoint: Array) -> Changes:
-        change = np.zeros_like(run[self.regression].coefficients)
+        change = np.zeros(run[self.regression].coefficients.shape)
         change[self.position] = adjoint
         return [(self.regression, change)]
 
@@ -284,9 +282,9 @@ class _Predictor(Quantity):
 
     def pull(self, run: Run, adjoint: Array) -> Iterator[tuple[AnyNode, Array]]:
         coefficients = run[self.regression].coefficients
-        change = np.zeros_like(coefficients)
+        change = np.zeros(coefficients.shape)
         change[self.response] = run[self.design].sums(adjoint)
         yield self.regression, change
-        for column, coefficient in zip(self.design.columns, coefficients[self.response], strict=True):
+        for position, column in enumerate(self.design.columns if self.design.fitted else ()):
             if column.fitted:
-                yield column, adjoint * coefficient
+                yield column, adjoint * coefficients[self.response, position]

@@ -42,8 +42,8 @@ class Unknown(Node[Point]):
     def attempt(self, run: Run, at: Array) -> Array:
         """The equations' values when the unknown is `at`."""
         for node in self.dependents:
-            run.values.pop(node, None)
-        run.values[self] = Point(at, np.zeros(0))
+            run.pop(node, None)
+        run[self] = Point(at, np.zeros(0))
         return np.array([run[equation] for equation in self.equations])
 
 

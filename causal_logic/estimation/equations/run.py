@@ -11,78 +11,81 @@ from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import chain
 from operator import attrgetter
-from typing import Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from causal_logic.estimation.equations.nodes import MASS, AnyNode, Held, Node, Quantity
+from causal_logic.estimation.equations.nodes import MASS, AnyNode, Held, Node, Quantity, repeated
 from causal_logic.estimation.tables.table import Table
 from causal_logic.formula.arrays import Array
 
 Summed = TypeVar("Summed")
 Adjoints: TypeAlias = dict[AnyNode, Array]
 KEPT_BYTES = 300_000_000  # of row values that are cheap to compute again
+_SERIAL = attrgetter("serial")
 
 
 def upstream(roots: Iterable[AnyNode], known: Container[AnyNode] = ()) -> list[AnyNode]:
     """The roots and all that they are computed from, inputs first. The search stops at what is `known`."""
     found: set[AnyNode] = set()
     todo = list(roots)
-    while todo:
-        node = todo.pop()
+    for node in todo:
         if node not in found and node not in known:
             found.add(node)
             todo += node.inputs
-    return sorted(found, key=attrgetter("serial"))
+    return sorted(found, key=_SERIAL)
 
 
-class Run:
-    """The values of nodes on one table under one weighting: `run[node]`."""
+class Run(dict[AnyNode, Any]):
+    """The values of nodes on one table under one weighting. `run[node]` computes one that is not there yet."""
 
     def __init__(
         self,
         table: Table,
-        values: dict[AnyNode, Any] | None = None,
+        values: Mapping[AnyNode, Any] | None = None,
         resample: Callable[[Table], Array] | None = None,
         starts: Mapping[AnyNode, Any] | None = None,
     ) -> None:
+        super().__init__(values or ())
         self.table, self.size, self.resample = table, table.size, resample
-        self.values = {} if values is None else values
         self.starts = starts or {}  # the solutions under another weighting, from which searches begin
         self._cheap: list[AnyNode] = []
         self.in_memory = table.parts()[0] is table
 
-    def __getitem__(self, node: Node[Held]) -> Held:
-        value: Held | None = self.values.get(node)
-        if value is None:
-            self.compute(upstream([node], self.values))
-            value = self.values[node]
-        return value
+    if TYPE_CHECKING:
+
+        def __getitem__(self, node: Node[Held]) -> Held: ...
+
+    def __missing__(self, node: AnyNode) -> Any:
+        self.compute(upstream([node], self))
+        if node not in self:
+            raise KeyError("a table in parts has row values only in its parts")
+        return self[node]
 
     def prepare(self, nodes: Iterable[AnyNode]) -> None:
         """Compute the nodes; of a table in parts, only what they need of the whole table."""
-        if missing := [node for node in nodes if node not in self.values]:
-            self.compute(upstream(missing, self.values))
+        if missing := upstream(nodes, self):
+            self.compute(missing)
 
     def compute(self, order: Iterable[AnyNode]) -> None:
         with np.errstate(all="ignore"):
             for node in order:
-                if (self.in_memory or not node.per_row) and node not in self.values:
+                if (self.in_memory or not node.per_row) and node not in self:
                     value = node.compute(self)
                     if node.cost:
                         self._make_room(node)
-                    self.values[node] = value
+                    self[node] = value
 
     def _make_room(self, node: AnyNode) -> None:
         if len(self._cheap) * self.size * 8 > KEPT_BYTES:
             for forgotten in self._cheap:
-                self.values.pop(forgotten, None)
+                self.pop(forgotten, None)
             self._cheap.clear()
         self._cheap.append(node)
 
     def rows(self, quantity: Quantity) -> Array:
         """A quantity with one entry for each row of this part."""
-        return self[quantity] if quantity.per_row else np.broadcast_to(self[quantity], self.table.size)
+        return self[quantity] if quantity.per_row else repeated(self[quantity], self.size)
 
     def map(self, task: Callable[[Run], Summed], needs: Sequence[AnyNode]) -> Iterator[Summed]:
         """`task` of each part. `needs` are the nodes that it reads."""
@@ -90,7 +93,7 @@ class Run:
         if self.in_memory:
             return iter([task(self)])
         order = upstream(needs)
-        shared = {node: self.values[node] for node in order if not node.per_row}
+        shared = {node: self[node] for node in order if not node.per_row}
         return self.table.map(_Visit(order, shared, self.resample, task))
 
     def total(self, task: Callable[[Run], Array], needs: Sequence[AnyNode]) -> Array:
@@ -99,13 +102,18 @@ class Run:
     def first_part(self) -> Run:
         if self.in_memory:
             return self
-        return Run(self.table.parts()[0].load(), dict(self.values), self.resample)
+        return Run(self.table.parts()[0].load(), self, self.resample)
+
+    def close(self) -> None:
+        """Let go of the table and all values now. Nodes refer to each other, so the collector would do it late."""
+        self.clear()
+        vars(self).clear()
 
     def lighten(self) -> None:
         """Between two outputs, forget all fitted row values if they take much memory."""
-        if len(self.values) * self.size * 8 > 10 * KEPT_BYTES:
-            for node in [node for node in self.values if node.per_row and node.fitted]:
-                del self.values[node]
+        if len(self) * self.size * 8 > 10 * KEPT_BYTES:
+            for node in [node for node in self if node.per_row and node.fitted]:
+                del self[node]
 
 
 @dataclass(frozen=True)
@@ -117,7 +125,7 @@ class _Visit:
 
     def __call__(self, part: Table) -> Any:
         with np.errstate(all="ignore"):
-            return self.task(Run(part, dict(self.shared), self.resample))
+            return self.task(Run(part, self.shared, self.resample))
 
 
 def sweep(run: Run, order: Sequence[AnyNode], seeds: Adjoints, totals: Adjoints | None = None) -> Adjoints:
@@ -134,7 +142,7 @@ def sweep(run: Run, order: Sequence[AnyNode], seeds: Adjoints, totals: Adjoints 
                     reached[node] = adjoint
                 adjoint = adjoint if totals is None else totals.get(node)
             for source, change in () if adjoint is None else node.pull(run, adjoint):
-                if not source.per_row and isinstance(source, Quantity):
+                if not source.per_row and change.ndim and isinstance(source, Quantity):
                     change = change.sum()
                 waiting[source] = waiting[source] + change if source in waiting else change
     return reached | waiting
@@ -176,4 +184,4 @@ def influence(run: Run, output: Quantity) -> Callable[[Run], Array]:
     order = fitted_upstream(output)
     seeds: Adjoints = {output: np.ones(())} if run.in_memory else {}
     totals = None if run.in_memory else derivatives(run, output, order)
-    return lambda part: np.broadcast_to(sweep(part, order, seeds, totals).get(MASS, 0.0), part.table.size)
+    return lambda part: repeated(sweep(part, order, seeds, totals).get(MASS, np.zeros(())), part.size)

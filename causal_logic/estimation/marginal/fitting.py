@@ -17,7 +17,7 @@ from causal_logic.estimation.marginal.quantiles import Line, quantile_coefficien
 from causal_logic.estimation.marginal.rows import Equations, Row
 from causal_logic.estimation.marginal.stabilising import numerators
 from causal_logic.estimation.models.scope import Scope
-from causal_logic.estimation.models.terms import Column, columns_of, room
+from causal_logic.estimation.models.terms import Column, columns_of
 from causal_logic.estimation.models.working import under
 from causal_logic.estimation.sequential.checks import require_subgroup
 from causal_logic.estimation.sequential.course import Course, truth
@@ -65,8 +65,9 @@ def fit_marginal(scope: Scope, pieces: Sequence[Piece], method: str) -> Marginal
     samples = [sample for row, x, outcome in first for sample in _samples(row, Design(x), outcome)]
     spare = [j for j, column in enumerate(columns) if column.label.startswith("no ")]
     regression = Regression(samples, link, NAME, [column.label for column in columns], spare=spare)
-    scope.run.prepare(scope.guards)
-    aliases = scope.run[regression].centred.aliases
+    guards = list(scope.guards)
+    scope.facts.ask(lambda run: run.prepare(guards))
+    aliases = scope.facts.ask(lambda run: list(run[regression].centred.aliases))
     if idle := [j for j in aliases if j not in spare]:
         raise DataError(f"in {NAME}, {columns[idle[0]].label} does not vary, so its coefficient has no estimate")
     kept = [j for j in range(len(columns)) if j not in aliases]
@@ -86,14 +87,15 @@ def _outcome(outcome: Expr, kind: str) -> Expr:
 
 def _require_range(scope: Scope, outcome: Expr, link: Link) -> None:
     outside = Op("or", (Op("<", (outcome, Const(0))), Op(">", (outcome, Const(1)))))
-    if link == "logit" and not scope.is_binary(outcome) and scope.count(scope.data(outside)):
+    if link == "logit" and not scope.is_binary(outcome) and scope.has_units(scope.data(outside)):
         raise DataError(f"the logit link needs an outcome between 0 and 1, which {describe(outcome)} is not")
 
 
 def _require_small(scope: Scope, equations: Sequence[Equations], method: str) -> None:
     steps = sum(len(each.histories(method)) * len(each.course.visits) for each in equations if each.piece.open)
-    cells = steps and steps * scope.run.first_part().table.size
-    limits.require_within(limits.TABLE_CELLS, cells, "histories of treatment, times their steps, times the rows")
+    if steps:
+        what = "histories of treatment, times their steps, times the rows"
+        scope.facts.ask(lambda run: limits.require_within(limits.TABLE_CELLS, steps * run.first_part().size, what))
 
 
 def _columns(scope: Scope, equations: Sequence[Equations]) -> list[Column]:
@@ -102,7 +104,7 @@ def _columns(scope: Scope, equations: Sequence[Equations]) -> list[Column]:
         return list(map(scope.run[Tally(*samples)].quantile, shares))
 
     lines = [each.piece.terms for each in equations]
-    return columns_of(lines, scope.table.coding, quantiles, room("the structural model", scope.rows_at_once))
+    return columns_of(lines, scope.coding, quantiles, scope.room("the structural model"))
 
 
 def _samples(row: Row, design: Design, outcome: Expr) -> Iterator[Sample]:

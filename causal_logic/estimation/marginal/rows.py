@@ -19,7 +19,6 @@ from causal_logic.estimation.equations.nodes import ONE, ZERO, Quantity, add, co
 from causal_logic.estimation.marginal.moments import Augmented, Weighted
 from causal_logic.estimation.marginal.pieces import Piece
 from causal_logic.estimation.models.laws import Law
-from causal_logic.estimation.models.notes import Bridged
 from causal_logic.estimation.models.scope import Scope
 from causal_logic.estimation.models.working import Setting, under
 from causal_logic.estimation.sequential.checks import checked
@@ -75,7 +74,7 @@ class Equations:
     def _is_cut_short(self) -> bool:
         """Whether some outcomes are settled before the last step. Such a unit has no one history of treatment."""
         visits = self.course.visits
-        return bool(visits and not self.piece.is_hazard and self.scope.count(visits[-1].ended * self.eligible))
+        return bool(visits and not self.piece.is_hazard and self.scope.has_units(visits[-1].ended * self.eligible))
 
     def _at_risk(self) -> Quantity:
         if not self.piece.is_hazard:
@@ -114,8 +113,7 @@ class Equations:
         needed = [(reached, Const(level)) for level in law.levels]
         for _, level in needed:
             require_chance(scope, law, level, reached)
-        if bridged := require_strata(scope, law, needed):
-            scope.note(Bridged(bridged))
+        require_strata(scope, law, needed)
         return True
 
     # One history at a time

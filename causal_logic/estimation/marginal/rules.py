@@ -63,7 +63,7 @@ def _plans(scope: Scope, piece: Piece) -> Iterator[tuple[Level, Setting]]:
     read = term_variables(piece.terms)
     names = [name for name in piece.open if name in read or name == piece.open[0]]
     levels = [scope.levels(name) for name in names]
-    if scope.table.study.absorbing.issuperset(names):
+    if scope.study.absorbing.issuperset(names):
         plans = [(0,) * (len(names) - count) + (1,) * count for count in range(len(names) + 1)]
         yield from ((plan[0], dict(zip(names, map(Const, plan), strict=True))) for plan in plans)
     elif math.prod(map(len, levels)) <= limits.SUMMED:

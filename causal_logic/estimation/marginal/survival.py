@@ -28,7 +28,7 @@ def survival_curves(
 
     There is none if one of those is continuous, or if another event competes.
     """
-    study = scope.table.study
+    study = scope.study
     if not model.pieces[0].is_hazard or not study.timeline:
         return
     index, groups = study.timeline.index, dict[tuple[tuple[str, Level], ...], list[int]]()
@@ -59,7 +59,7 @@ def survival_curves(
 def _starts_at_risk(scope: Scope, model: Marginal, position: int) -> bool:
     """Whether the first hazard is that of the first time, or of the time at which the treatments start."""
     piece = model.pieces[position]
-    previous, graph = scope.previous(piece.outcome), scope.table.study.graph
+    previous, graph = scope.previous(piece.outcome), scope.study.graph
     return previous is None or any(previous in graph.ancestors(name) for name in piece.open[:1])
 
 

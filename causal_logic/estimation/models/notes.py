@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from causal_logic.estimation.equations.nodes import Quantity
+from causal_logic.estimation.equations.nodes import Node, Quantity
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Solved:
 class Bridged:
     """How many tiny empty strata the working models bridge at one step."""
 
-    strata: int
+    strata: Node[int]
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial, reduce
@@ -12,6 +13,7 @@ import numpy as np
 from causal_logic.estimation.equations.nodes import (
     ONE,
     Data,
+    Node,
     Quantity,
     Rows,
     add,
@@ -21,14 +23,18 @@ from causal_logic.estimation.equations.nodes import (
     operation,
     value_of,
 )
-from causal_logic.estimation.equations.reductions import Tally, Total, units
+from causal_logic.estimation.equations.reductions import Measured, Tally, Total, units
 from causal_logic.estimation.equations.run import Run
 from causal_logic.estimation.models.choices import Choices
+from causal_logic.estimation.models.facts import Facts
+from causal_logic.estimation.models.terms import Room, require_room
+from causal_logic.estimation.tables.columns import Coding
 from causal_logic.estimation.tables.table import Table
-from causal_logic.formula.arrays import Mask, as_numbers
+from causal_logic.formula.arrays import Array, Mask, as_numbers
 from causal_logic.formula.expressions import Const, Expr, Level, Op, Var, walk
 from causal_logic.formula.names import split_time, timed
 from causal_logic.formula.printing import is_truth
+from causal_logic.question.study import Study
 
 Made = TypeVar("Made")
 SATURATED_VALUES = 256  # as below, for saturated models
@@ -39,27 +45,35 @@ FEW_VALUES = 10  # a numeric variable with no more distinct values has a chance 
 class Reader:
     """The half of a `Scope` that needs no working model."""
 
-    run: Run
+    study: Study
+    facts: Facts
     choices: Choices = field(default_factory=Choices)
     base: Quantity = ONE  # a weight in every fit and mean
     _made: dict[Hashable, Any] = field(default_factory=dict)
 
     @property
+    def run(self) -> Run:
+        """An estimator that reads this or `table` while it is built serves no other table. See `facts.ask`."""
+        return self.facts.read_freely()
+
+    @property
     def table(self) -> Table:
         return self.run.table
 
-    @property
-    def _first_part(self) -> Table:
-        return self.once("first part", self.run.first_part).table
+    def coding(self, name: str) -> Coding:
+        return self.once(("coding", name), lambda: self.facts.ask(lambda run: run.table.coding(name)))
 
-    @property
-    def rows_at_once(self) -> int:
-        return self._first_part.size
+    def room(self, name: str, equations: int = 1) -> Room:
+        """A check on how many columns a model has."""
+        return lambda columns: self.facts.ask(lambda run: require_room(name, columns * equations, _head(run).size))
 
     def close(self) -> None:
-        """Let go of the table and all values now. Nodes refer to each other, so the collector would do it late."""
-        vars(self.run).clear()
+        self.facts.close()
         self._made.clear()
+
+    def measure(self, key: Hashable, function: Callable[[Run], Made]) -> Node[Made]:
+        """A node for a function of the whole table, so that the run keeps its value and the scope does not."""
+        return self.once(key, partial(Measured, function))
 
     def once(self, key: Hashable, make: Callable[[], Made]) -> Made:
         made: Made | None = self._made.get(key)
@@ -81,7 +95,7 @@ class Reader:
             return constant(expression.value)
         leaves = [node for node in walk(expression) if not node.parts() and not isinstance(node, Op | Const)]
         if not leaves:
-            return constant(float(as_numbers(value_of(expression, self.table))))
+            return constant(self.facts.ask(lambda run: float(as_numbers(value_of(expression, run.table)))))
         if not isinstance(expression, Op) or not any(isinstance(leaf, Quantity) for leaf in leaves):
             return Data(expression)
         args = list(map(self.data, expression.args))
@@ -109,10 +123,17 @@ class Reader:
 
     def count(self, *among: Quantity) -> int:
         """How many units have `among` above 0; of several, the sum of those counts."""
-        if among == (ONE,):
-            return self.table.n
-        counts = partial(self.run.map, lambda part: sum(units(part, part.rows(each) > 0) for each in among), among)
-        return self.once(("count", among), lambda: sum(counts()))
+        return self.table.n if among == (ONE,) else self.run[self._count(among)]
+
+    def has_units(self, among: Quantity) -> bool:
+        count = self._count((among,))
+        return among is ONE or self.facts.ask(lambda run: run[count] > 0)
+
+    def _count(self, among: tuple[Quantity, ...]) -> Node[int]:
+        def in_part(part: Run) -> int:
+            return sum(units(part, part.rows(each) > 0) for each in among)
+
+        return self.measure(("count", among), lambda run: sum(run.map(in_part, among)))
 
     def known(self, *names: str) -> Quantity:
         """1 where none of the variables has a gap."""
@@ -121,19 +142,19 @@ class Reader:
         return self.once(("known", names), lambda: Rows(partial(_has_no_gap, names)))
 
     def at_risk(self, name: str) -> Quantity:
-        if not self.table.study.events:
+        if not self.study.events:
             return ONE
         free = self.once(("at risk", name), lambda: Rows(lambda part: part.table.at_risk(name)))
         return free * multiply(complement(self.data(Var(rival))) for rival in self.rivals(name))
 
     def event_free(self, history: Sequence[str]) -> Quantity:
         """1 where none of the events in a history has happened."""
-        latest = {split_time(name)[0]: name for name in history if name in self.table.study.events}
+        latest = {split_time(name)[0]: name for name in history if name in self.study.events}
         return multiply(complement(self.data(Var(name))) for name in latest.values())
 
     def rivals(self, name: str) -> list[str]:
         """Of an event, the others of the same time that are settled first."""
-        study, time = self.table.study, split_time(name)[1]
+        study, time = self.study, split_time(name)[1]
         if name not in study.events or time is None:
             return []
         events = self.once("events", lambda: [node for node in study.graph.order if node in study.events])
@@ -141,32 +162,47 @@ class Reader:
 
     @cached_property
     def is_complete(self) -> bool:
-        study = self.table.study
+        study = self.study
         return not (study.indicators or study.events or study.source.id)
 
     def previous(self, name: str) -> str | None:
-        return self.table.study.previous(name)
+        return self.study.previous(name)
 
     def is_binary(self, expression: Expr) -> bool:
         if isinstance(expression, Var):
-            return self.table.coding(expression.name).kind == "binary"
+            return self.coding(expression.name).kind == "binary"
         if isinstance(expression, Op) and expression.name == "*":
             return all(map(self.is_binary, expression.args))
         return is_truth(expression) or expression in (Const(0), Const(1))
 
     def levels(self, name: str) -> tuple[Level, ...]:
         """The levels of a variable; of a numeric one, its values if they are few, and else none."""
-        return self.table.coding(name).levels or self.once(("levels", split_time(name)[0]), lambda: self._values(name))
+        return self.coding(name).levels or self.once(("levels", split_time(name)[0]), lambda: self._values(name))
 
     def _values(self, name: str) -> tuple[Level, ...]:
         most = SATURATED_VALUES if self.choices.saturated else FEW_VALUES
-        head = self._first_part.column(name).values[:64]
-        if len({value for value in head.tolist() if value == value}) > most:
+        if self.facts.ask(partial(_begins_with_more, most, name)):
             return ()
-        study, (series, time) = self.table.study, split_time(name)
+        study, (series, time) = self.study, split_time(name)
         times = [name] if time is None or not study.timeline else [timed(series, t) for t in study.timeline.times]
-        values = self.run[Tally(*((self.data(Var(n)), self.known(n)) for n in times if n in study.graph))].values
-        return tuple(int(x) if x.is_integer() else x for x in values.tolist()) if len(values) <= most else ()
+        tally = Tally(*((self.data(Var(n)), self.known(n)) for n in times if n in study.graph))
+        return self.facts.ask(lambda run: _if_few(most, run[tally].values))
+
+
+def _if_few(most: int, values: Array) -> tuple[Level, ...]:
+    return tuple(int(x) if x.is_integer() else x for x in values.tolist()) if len(values) <= most else ()
+
+
+_FIRST_PART = Measured(lambda run: run.first_part().table)
+
+
+def _head(run: Run) -> Table:
+    return run.table if run.in_memory else run[_FIRST_PART]
+
+
+def _begins_with_more(most: int, name: str, run: Run) -> bool:
+    """Whether the first rows already show more than `most` values."""
+    return len(set(filter(math.isfinite, _head(run).column(name).values[: 2 * most].tolist()))) > most
 
 
 def _has_no_gap(names: Sequence[str], part: Run) -> Mask:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from causal_logic.errors import DataError
 from causal_logic.estimation.equations.cells import Cells
@@ -21,6 +21,7 @@ from causal_logic.estimation.equations.reductions import Guard, Tally, Total
 from causal_logic.estimation.equations.regression import Link, Regression, Sample
 from causal_logic.estimation.equations.run import Run
 from causal_logic.estimation.models.choices import Choices
+from causal_logic.estimation.models.facts import Facts
 from causal_logic.estimation.models.laws import Law
 from causal_logic.estimation.models.notes import Extrapolation
 from causal_logic.estimation.models.reader import Made, Reader
@@ -30,7 +31,6 @@ from causal_logic.estimation.models.terms import (
     columns_of,
     lines_of,
     main_effects,
-    room,
     term_variables,
 )
 from causal_logic.estimation.models.working import AnyModel, Flexible, Parametric, Saturated, Setting, under
@@ -49,6 +49,16 @@ class Member(NamedTuple):
     among: Quantity
 
 
+class State(NamedTuple):
+    """All that a scope gathers."""
+
+    made: dict[Hashable, Any]
+    guards: list[Guard]
+    models: list[AnyModel]
+    notes: dict[Hashable, Any]
+    facts: int
+
+
 @dataclass(frozen=True, eq=False)
 class Scope(Reader):
     """One query on one table. Build the answer from these nodes, then give it to `inference.infer` with `guards`."""
@@ -60,11 +70,22 @@ class Scope(Reader):
 
     @staticmethod
     def of(table: Table, choices: Choices | None = None) -> Scope:
-        return Scope(Run(table), choices or Choices(), lines=lines_of(table.study))
+        return Scope(table.study, Facts(Run(table)), choices or Choices(), lines=lines_of(table.study))
+
+    def state(self) -> State:
+        return State(dict(self._made), list(self.guards), list(self.models), dict(self._notes), len(self.facts))
+
+    def reopen(self, state: State, run: Run) -> bool:
+        """Go back to an earlier state, but on another run. Says whether the facts that were known then still hold."""
+        self.guards[:], self.models[:] = state.guards, state.models  # in place, as derived scopes share them
+        for store, saved in ((self._made, state.made), (self._notes, state.notes)):
+            store.clear()
+            store.update(saved)
+        return self.facts.hold(run, state.facts)
 
     def weighted(self, weight: Quantity) -> Scope:
         """This scope, with one more weight in every fit and mean."""
-        return replace(self, base=self.base * weight)
+        return self if weight is ONE else replace(self, base=self.base * weight)
 
     def with_lines(self, lines: Mapping[str, ModelLine]) -> Scope:
         """This scope, with other model lines."""
@@ -72,7 +93,7 @@ class Scope(Reader):
 
     def require(self, guard: Guard) -> None:
         """Check a guard now, and again in each bootstrap draw."""
-        self.run.prepare([guard])
+        self.facts.ask(lambda run: run.prepare([guard]))
         self.guards.append(guard)
 
     def defer(self, model: AnyModel, setting: Setting, reached: Quantity) -> None:
@@ -107,7 +128,7 @@ class Scope(Reader):
 
     def _law(self, variable: str, given: Sequence[str], separable: bool) -> Law:
         levels = self.levels(variable)
-        room(f"the model of {variable}", self.rows_at_once)(len(levels))
+        self.room(f"the model of {variable}")(len(levels))
         responses: tuple[Expr, ...] = (Var(variable),)
         if levels and levels != (0, 1):
             responses = tuple(Op("=", (Var(variable), Const(level))) for level in levels[1:] or levels)
@@ -152,7 +173,7 @@ class Scope(Reader):
 
     def _varying(self, given: Sequence[str], previous: str | None = None) -> list[str]:
         """Without what is 0 among those at risk."""
-        study = self.table.study
+        study = self.study
         fixed = split_time(previous)[0] if previous else None
         return [n for n in given if n not in study.events and n not in study.censoring and split_time(n)[0] != fixed]
 
@@ -187,8 +208,8 @@ class Scope(Reader):
         learners, variable = self.choices.learners, members[0].variable
         learner = learners.get(variable, learners.get(split_time(variable)[0]))
         saturated, lines = self.choices.saturated and learner is None, [member.terms for member in members]
-        require = room(name, self.rows_at_once, 1 if saturated else len(members[0].responses))
-        columns = columns_of(cell_terms(lines) if saturated else lines, self.table.coding, quantiles, require)
+        require = self.room(name, 1 if saturated else len(members[0].responses))
+        columns = columns_of(cell_terms(lines) if saturated else lines, self.coding, quantiles, require)
         expressions = list(zip(*(column.values for column in columns), strict=True))
         samples = [
             Sample(Design(list(map(self.data, values))), member.responses, member.among * self.base)
@@ -202,7 +223,7 @@ class Scope(Reader):
         elif saturated:
             make = partial(Saturated, name, Cells(samples))
         else:
-            is_hazard = len(members) == 1 and variable in self.table.study.absorbing
+            is_hazard = len(members) == 1 and variable in self.study.absorbing
             marks = [j for j, column in enumerate(columns) if is_hazard and self.is_binary(column.values[0])]
             make = partial(Parametric, name, self._regression(name, samples, columns, link, separable or marks))
         triples = zip(members, samples, expressions, strict=True)
@@ -214,8 +235,8 @@ class Scope(Reader):
         self, name: str, samples: list[Sample], columns: list[Column], link: Link, separable: bool | list[int]
     ) -> Regression:
         """Over time an absorbing variable may repeat its past, so that its columns are spare."""
-        study, rows = self.table.study, self.table.size * len(samples)
-        if len(columns) > max(rows, 100):
+        study = self.study
+        if len(columns) > 100 and len(columns) > (rows := self.table.size * len(samples)):
             raise DataError(
                 f"{name} has {len(columns):,} columns but {rows:,} rows: is an identifier taken for categories?"
             )

@@ -49,10 +49,11 @@ def lines_of(study: Study) -> Mapping[str, ModelLine]:
     return {name: plain(line) for name, line in study.models.items()} if outside else study.models
 
 
-def room(name: str, rows: int, equations: int = 1) -> Room:
-    """A check on how many columns a model has. The work of a fit grows as its rows times its coefficients squared."""
+def require_room(name: str, coefficients: int, rows: int) -> None:
+    """The work of a fit grows as its rows times its coefficients squared."""
     most = min(limits.MODEL_COLUMNS, math.isqrt(1000 * limits.TABLE_CELLS // max(rows, 1)))
-    return lambda columns: limits.require_within(most, columns * equations, f"coefficients in {name} on {rows:,} rows")
+    if coefficients > most:
+        limits.require_within(most, coefficients, f"coefficients in {name} on {rows:,} rows")
 
 
 def columns_of(
@@ -61,13 +62,18 @@ def columns_of(
     """The intercept and the columns of each term. `lines` holds the same terms at each time of a pool."""
     columns = [Column("intercept", (Const(1),) * len(lines))]
     marked: set[tuple[bool, ...]] = set()
-    for versions in (_unstarted(each, coding) for each in zip(*lines, strict=True)):
+    for written in zip(*lines, strict=True):
+        if len(written) == len(written[0].factors) == 1 and _is_number(written[0], coding):
+            columns.append(Column(written[0].label, written[0].factors))
+            continue
+        versions = _unstarted(written, coding)
         if not all(absent := tuple(term.absent for term in versions)):
             columns += _term_columns(versions, lines, coding, quantiles, require)
             if any(absent) and absent not in marked:
                 marked.add(absent)
                 columns.append(Column(f"no {versions[0].label}", tuple(Const(int(each)) for each in absent), True))
             require(len(columns))
+    require(len(columns))
     return columns
 
 
@@ -94,8 +100,6 @@ def _term_columns(
     require: Room,
 ) -> list[Column]:
     example = _fullest(versions)
-    if len(versions) == len(example.factors) == 1 and _is_number(example.factors[0], coding):
-        return [Column(example.label, example.factors)]
     choices = []
     for position, factor in enumerate(example.factors):
         timed = [None if term.absent else term.factors[position] for term in versions]
@@ -129,8 +133,9 @@ def _categories(factor: Expr, coding: Callable[[str], Coding], *, inside: bool =
     return (factor.value,) if isinstance(factor, Const) and isinstance(factor.value, str) else ()
 
 
-def _is_number(factor: Expr, coding: Callable[[str], Coding]) -> bool:
-    return isinstance(factor, Var) and coding(factor.name).kind != "categorical"
+def _is_number(term: Term, coding: Callable[[str], Coding]) -> bool:
+    (factor,) = term.factors
+    return not term.absent and isinstance(factor, Var) and coding(factor.name).kind != "categorical"
 
 
 def _product(factors: Sequence[Expr | None]) -> Expr:

@@ -121,7 +121,7 @@ class Parametric(Model[Regression]):
 
     def separating(self, run: Run) -> str:
         """The terms on which the fit is separated, if it was made."""
-        fit = run.values.get(self.fit)
+        fit = run.get(self.fit)
         runaway = fit and fit.centred.runaway
         return "" if runaway is None else self.fit.named(self.fit.involved(runaway, run[self.fit].frame))
 

@@ -54,7 +54,7 @@ class Corrected:
         """Whether δ puts some mean outside the range of its outcome."""
         for term in self.adjusted.answers:
             outcome = self.adjusted.route(term).outcome
-            domain = self.scope.table.study.domains.get(outcome.name) if isinstance(outcome, Var) else None
+            domain = self.scope.study.domains.get(outcome.name) if isinstance(outcome, Var) else None
             low, high = (0, 1) if self.scope.is_binary(outcome) else (domain and domain.bounds) or (-math.inf, math.inf)
             if not low - 1e-9 <= self.value(self.term(term, delta)) <= high + 1e-9:
                 return True

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from functools import partial
 
 from causal_logic.errors import DataError
-from causal_logic.estimation.models.notes import Bridged, Extrapolation
+from causal_logic.estimation.models.notes import Extrapolation
 from causal_logic.estimation.models.scope import Scope
 from causal_logic.estimation.sequential.course import Course, Unsuited
 from causal_logic.estimation.sequential.doses import check_skew, require_doses
 from causal_logic.estimation.sequential.following import following
-from causal_logic.estimation.sequential.positivity import Unsupported, require_chance, require_strata
+from causal_logic.estimation.sequential.positivity import NEGLIGIBLE, Unsupported, require_chance, require_strata
 from causal_logic.estimation.sequential.weights import Weights, regime_weights
 from causal_logic.formula.expressions import Expr, variables
 from causal_logic.formula.names import split_time
@@ -55,7 +55,7 @@ def _check(weights: Weights, *, extrapolates: bool) -> None:
             scope.once(key, partial(_check_step, weights, step, extrapolates))
         except Unsupported as error:
             later = (_stranded(weights, each) for each in range(step, len(course.visits)) if step)
-            is_dose = scope.table.coding(visit.treatment).kind == "numeric"
+            is_dose = scope.coding(visit.treatment).kind == "numeric"
             if extrapolates and (fact := error.fact if is_dose else next(filter(None, later), "")):
                 scope.note(Extrapolation(fact))
                 return
@@ -77,10 +77,11 @@ def _check_step(weights: Weights, step: int, extrapolates: bool) -> bool:
             if not extrapolates:
                 check_skew(scope, law, weights.used[step + 1])
         else:
+            followers = following(weights, step)
+            is_doubtful = scope.facts.ask(lambda run: run[followers].least_chance <= NEGLIGIBLE)
             for rows, value in assigned:
-                require_chance(scope, law, value, rows, least=following(weights, step).least_chance)
-            if bridged := require_strata(scope, law, assigned):
-                scope.note(Bridged(bridged))
+                require_chance(scope, law, value, rows, is_doubtful=is_doubtful)
+            require_strata(scope, law, assigned)
     if fact := _stranded(weights, step):
         raise Unsupported(fact, NO_WEIGHTS)
     return True
@@ -89,7 +90,8 @@ def _check_step(weights: Weights, step: int, extrapolates: bool) -> bool:
 def _stranded(weights: Weights, step: int) -> str:
     """Said if nobody follows the regime through a step. Its last followers may have had an event before it."""
     scope, visit = weights.course.scope, weights.course.visits[step]
-    if following(weights, step).weights.units or not scope.count(visit.open * scope.base):
+    followers = following(weights, step)
+    if scope.facts.ask(lambda run: run[followers].weights.units > 0) or not scope.has_units(visit.open * scope.base):
         return ""
     return f"nobody follows the regime through {visit.treatment}"
 
@@ -98,7 +100,7 @@ def _stranded_at_the_end(weights: Weights) -> str:
     """Said if the rows of all who follow the regime stop before the outcome's time."""
     course, scope = weights.course, weights.course.scope
     for name in variables(course.route.outcome) if course.stay.per_row else ():
-        if not scope.count(weights.before[-1] * scope.base * scope.at_risk(name)):
+        if not scope.has_units(weights.before[-1] * scope.base * scope.at_risk(name)):
             return f"nobody follows the regime as far as {name}"
     return ""
 
@@ -120,5 +122,5 @@ def note_main_effects(
 
 def require_subgroup(course: Course) -> None:
     first = course.visits[0].condition if course.visits else course.condition
-    if first is not ALWAYS and not course.scope.count(course.scope.data(first)):
+    if first is not ALWAYS and not course.scope.has_units(course.scope.data(first)):
         raise DataError(f"no unit meets the condition {describe(first)}")

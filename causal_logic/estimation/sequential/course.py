@@ -91,7 +91,7 @@ class Course:
     """The visits of a route, and its end. Without `models_staying`, rows stop at one rate for all units."""
 
     def __init__(self, scope: Scope, route: Sequence, name: str = "", *, models_staying: bool = True) -> None:
-        self.scope, self.route, self.name, self.study = scope, route, name, scope.table.study
+        self.scope, self.route, self.name, self.study = scope, route, name, scope.study
         self.visits: list[Visit] = []
         self._time: int | None = None
         self._models_staying = models_staying
@@ -219,9 +219,9 @@ class Course:
         checked = self.scope.once("values checked", set[tuple[tuple[str, ...], Quantity]])
         fresh = [need for names, among in needs if (need := (names, among * self.scope.base)) not in checked]
         checked.update(fresh)
-        for fault in self.scope.run.map(partial(_undefined, fresh), [among for _, among in fresh]) if fresh else ():
-            if fault:
-                raise DataError(fault)
+        faults, weights = partial(_undefined, fresh), [among for _, among in fresh]
+        if fresh and (fault := self.scope.facts.ask(lambda run: next(filter(None, run.map(faults, weights)), ""))):
+            raise DataError(fault)
 
 
 def depends_on(study: Study, names: Iterable[str], history: tuple[str, ...]) -> list[str]:
@@ -233,7 +233,7 @@ def depends_on(study: Study, names: Iterable[str], history: tuple[str, ...]) -> 
 
 
 def _require_kind(scope: Scope, rule: Rule) -> None:
-    coding, value = scope.table.coding(rule.treatment), rule.value
+    coding, value = scope.coding(rule.treatment), rule.value
     if coding.is_text and (is_truth(value) or (isinstance(value, Const) and not isinstance(value.value, str))):
         raise DataError(
             f"{rule.treatment} is set to the number {describe(value)}, but its levels are texts, such as "

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import math
+import operator
 from collections.abc import Sequence
 from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from causal_logic.estimation.equations.nodes import MASS, ONE, Quantity
-from causal_logic.estimation.equations.reductions import units
+from causal_logic.estimation.equations.nodes import MASS, ONE, Node, Quantity
+from causal_logic.estimation.equations.reductions import Measured, units
 from causal_logic.estimation.equations.run import Run
 from causal_logic.estimation.models.scope import Scope
 from causal_logic.estimation.sequential.weights import Weights
-from causal_logic.formula.arrays import Array
 
 BIN_SHIFT = 51  # what is left of a float is its exponent and first bit: bins begin at 1, 1.5, 2, 3, 4, 6 and so on
 
@@ -23,20 +24,30 @@ class Spread(NamedTuple):
 
     least: float
     most: float
-    sums: Array  # of the units, and with sampling weights: of the weights, of their squares, and of the units
-    bins: Array
+    sums: tuple[
+        float, ...
+    ]  # of the units, and with sampling weights: of the weights, of their squares, and of the units
+    bins: dict[int, float]  # the units in each bin, from the first that has any to the last
 
     @property
     def units(self) -> int:
-        return round(float(self.sums[0]))
+        return round(self.sums[0])
 
     @property
     def effective_size(self) -> float:
-        return float(self.sums[1] ** 2 / self.sums[2]) if self.units else 0.0
+        return self.sums[1] * self.sums[1] / self.sums[2] if self.sums[2] else 0.0
+
+    @property
+    def edges(self) -> list[float]:
+        """Of the bins."""
+        return [math.ldexp(1 + at % 2 / 2, at // 2 - 1023) for at in (*self.bins, max(self.bins) + 1)]
 
     def joined(self, other: Spread) -> Spread:
         least, most = min(self.least, other.least), max(self.most, other.most)
-        return Spread(least, most, self.sums + other.sums, self.bins + other.bins)
+        held = [*self.bins, *other.bins]
+        places = range(min(held, default=0), max(held, default=-1) + 1)
+        bins = {at: self.bins.get(at, 0) + other.bins.get(at, 0) for at in places}
+        return Spread(least, most, tuple(map(operator.add, self.sums, other.sums)), bins)
 
 
 class Following(NamedTuple):
@@ -49,46 +60,51 @@ class Following(NamedTuple):
         return Following(self.reached + other.reached, least, self.weights.joined(other.weights))
 
 
-def following(weights: Weights, step: int) -> Following:
+def following(weights: Weights, step: int) -> Node[Following]:
     course, scope, visit = weights.course, weights.course.scope, weights.course.visits[step]
     reached, after = weights.reached(step), weights.following(step)
 
-    def measure() -> Following:
+    def make() -> Node[Following]:
         chances = [(reached, ONE)] if visit.is_moot else []
         if not chances and (law := course.law(visit)).levels:
             chances = [(reached * scope.data(chance), law.chance(value)) for chance, value in visit.branches]
-        needs = [reached, after, MASS, *(node for pair in chances for node in pair)]
-        found = reduce(Following.joined, scope.run.map(partial(_following, reached, chances, after), needs))
-        scope.once(("spread", after), lambda: found.weights)
-        return found
+        node = Measured(partial(_measured, reached, chances, after))
+        scope.once(("spread", after), lambda: node)
+        return node
 
-    return scope.once(("following", visit.rule, reached, after), measure)
+    return scope.once(("following", visit.rule, reached, after), make)
 
 
 def spread_of(scope: Scope, weight: Quantity) -> Spread:
-    def measure() -> Spread:
-        return reduce(Spread.joined, scope.run.map(partial(_spread, weight), [weight, MASS]))
+    return scope.run[scope.measure(("spread", weight), partial(_measured, ONE, (), weight))].weights
 
-    return scope.once(("spread", weight), measure)
+
+def _measured(reached: Quantity, chances: Sequence[tuple[Quantity, Quantity]], after: Quantity, run: Run) -> Following:
+    needs = [reached, after, MASS, *(node for pair in chances for node in pair)]
+    return reduce(Following.joined, run.map(partial(_following, reached, chances, after), needs))
 
 
 def _following(
     reached: Quantity, chances: Sequence[tuple[Quantity, Quantity]], after: Quantity, part: Run
 ) -> Following:
     lows = (part[chance] if rows is ONE else part[chance] + 2.0 * (part[rows] == 0) for rows, chance in chances)
-    least = min((float(low.min()) for low in lows), default=2.0)
+    least = min([low.item(low.argmin()) for low in lows], default=2.0)
     count = part.table.n if reached is ONE else units(part, part.rows(reached) > 0)
     return Following(count, least, _spread(after, part))
 
 
 def _spread(weight: Quantity, part: Run) -> Spread:
     table, weights = part.table, part.rows(weight)
-    bits = np.abs(weights).view(np.uint64)
-    bins = np.bincount((bits >> np.uint64(BIN_SHIFT)).view(np.int64), table.counts, 4096).astype(float)
-    bins[0] = 0
-    bits -= np.uint64(1)  # now 0 comes last
-    least = float((bits.min(keepdims=True) + np.uint64(1)).view(float)[0]) or np.inf
-    full = weights if table.weights is None else weights * table.weights
-    counted, count = full if table.counts is None else full * table.counts, bins.sum()
-    mass = count if table.weights is None else part[MASS] @ np.sign(weights)
-    return Spread(least, float(weights.max()), np.array([count, counted.sum(), counted @ full, mass]), bins)
+    rows = (weights != 0).nonzero()[0]
+    if not len(rows):
+        return Spread(math.inf, 0.0, (0.0,) * 4, {})
+    used, counts = weights.take(rows), None if table.counts is None else table.counts.take(rows)
+    sizes = np.abs(used)
+    bins, lowest = sizes.view(np.int64) >> BIN_SHIFT, sizes.argmin()
+    first = bins.item(lowest)
+    histogram = np.bincount(bins - first, counts).tolist()
+    full = used if table.weights is None else used * table.weights.take(rows)
+    counted, count = full if counts is None else full * counts, sum(histogram)
+    mass = count if table.weights is None else part[MASS].take(rows).dot(np.sign(used))
+    sums = (count, float(counted.sum()), float(counted.dot(full)), float(mass))
+    return Spread(sizes.item(lowest), used.item(used.argmax()), sums, dict(enumerate(histogram, first)))

@@ -5,15 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from causal_logic.errors import DataError
-from causal_logic.estimation.equations.nodes import ZERO, Quantity, Rows, add, operation
-from causal_logic.estimation.equations.reductions import Guard
+from causal_logic.estimation.equations.nodes import ZERO, Node, Quantity, Rows, add, operation
+from causal_logic.estimation.equations.reductions import Guard, Measured
 from causal_logic.estimation.equations.run import Run
 from causal_logic.estimation.models.laws import Law
+from causal_logic.estimation.models.notes import Bridged
 from causal_logic.estimation.models.scope import Scope
 from causal_logic.estimation.models.working import Flexible, Parametric
 from causal_logic.estimation.tables.table import stratum_name
@@ -25,6 +25,7 @@ TELLING = 10  # a tiny stratum counts as empty where the model expects this many
 MOST_STRATA = 2**16  # past this, only the first variables make the strata
 MOST_NAMED = 6  # variables of a stratum
 NEGLIGIBLE = 1e-3  # in the rows on which a fit is separated, a smaller chance is on its way to 0
+BRIDGE = "but the question needs that; `with strata=bridged` lets the working models bridge such strata"
 
 
 class Unsupported(DataError):
@@ -38,10 +39,10 @@ class Unsupported(DataError):
         return f"positivity fails: {self.fact}, {self.advice}"
 
 
-def require_chance(scope: Scope, law: Law, value: Expr, reached: Quantity, least: float = 0) -> None:
+def require_chance(scope: Scope, law: Law, value: Expr, reached: Quantity, *, is_doubtful: bool = True) -> None:
     """The law must give `value` a chance above 0, and not merely a limit of 0, in each row of `reached`.
 
-    `least` is the least such chance in the table as it is, where that is known.
+    Unless `is_doubtful`, no such chance is `NEGLIGIBLE` in the table as it is, so only resamples are checked.
     """
     model, chance = law.model, law.chance(value)
     treatment, previous = law.variable, law.previous
@@ -52,7 +53,7 @@ def require_chance(scope: Scope, law: Law, value: Expr, reached: Quantity, least
 
     def needed(run: Run) -> bool:
         if run.resample is None:
-            return least <= NEGLIGIBLE
+            return is_doubtful
         return not isinstance(model, Parametric) or not run[model.fit].centred.regular
 
     def explain(part: Run, row: int) -> DataError:
@@ -81,59 +82,62 @@ def _nobody(treatment: str, level: Level | None, stratum: str) -> str:
     return f"no unit has {treatment}={spell_level(level or 0)}{where}"
 
 
-def require_strata(scope: Scope, law: Law, assigned: Sequence[tuple[Quantity, Expr]]) -> int:
+def require_strata(scope: Scope, law: Law, assigned: Sequence[tuple[Quantity, Expr]]) -> None:
     """Refuse a stratum of the law's discrete variables in which nobody has a value that is assigned there.
 
-    `assigned` pairs each value with the rows that get it. Returns how many tiny empty strata the models bridge.
+    `assigned` pairs each value with the rows that get it. Tiny empty strata, which the models bridge, are noted.
     """
-    strata = scope.once(("strata", law), lambda: [_strata(scope, law)])[0]
-    if strata is None:
-        return 0
-    bridged = 0
-    for level, lacking, telling in zip(law.levels, strata.lacking, strata.telling, strict=True):
-        wanted = add(rows * scope.equals(value, level) for rows, value in assigned) if lacking.any() else ZERO
-        if wanted is not ZERO:
-            sums = partial(_by_stratum, strata.codes, len(lacking), [wanted])
-            empty = lacking & (scope.run.total(sums, [strata.codes, wanted])[0] != 0)
-            if (empty & telling).any():
-                advice = "but the question needs that; `with strata=bridged` lets the working models bridge such strata"
-                raise Unsupported(_nobody(law.variable, level, strata.name(int((empty & telling).argmax()))), advice)
-            bridged += int(empty.sum())
-    return bridged
+    if strata := scope.once(("strata", law), lambda: [_strata(scope, law)])[0]:
+        wanted = [add(rows * scope.equals(value, level) for rows, value in assigned) for level in law.levels]
+        bridged = Measured(partial(strata.bridged, wanted))
+        scope.facts.ask(lambda run: run.prepare([bridged]))
+        scope.note(Bridged(bridged))
 
 
-class _Strata(NamedTuple):
+class _Strata(Node[tuple[Mask, Mask]]):
     """For each level of a treatment, the strata in which nobody has it, and those in which that would be a failure."""
 
-    discrete: dict[str, tuple[Level, ...]]
-    codes: Quantity
-    lacking: Mask
-    telling: Mask
+    def __init__(self, scope: Scope, law: Law, discrete: dict[str, tuple[Level, ...]]) -> None:
+        super().__init__()
+        self.treatment, self.levels, self.discrete = law.variable, law.levels, discrete
+        self.codes, names, known = Rows(partial(_codes, discrete)), law.model.variables, law.model.sample.weight
+        if law.previous:  # those who have it already are not fitted, but they do have it
+            known = scope.known(law.variable, *names) * scope.at_risk(law.variable)
+        self.holders = [known * scope.equals(Var(law.variable), level) for level in law.levels]
+        is_exact = len(law.model.fit.samples) == 1 and all(scope.coding(name).levels for name in names)
+        self.chances = [] if is_exact else [operation(">", known, ZERO) * chance for chance in law.chances()]
 
-    def name(self, code: int) -> str:
-        cell = np.unravel_index(code, [len(levels) for levels in self.discrete.values()])
+    def compute(self, run: Run) -> tuple[Mask, Mask]:
+        having = self._sums(run, self.holders)
+        lacking = (having == 0) & having.any(axis=0)
+        return lacking, self._sums(run, self.chances) >= TELLING if self.chances and lacking.any() else lacking
+
+    def bridged(self, wanted: Sequence[Quantity], run: Run) -> int:
+        """How many tiny strata lack a level in rows where it is `wanted`. Any other such stratum is an error."""
+        count = 0
+        for level, rows, lacking, telling in zip(self.levels, wanted, *run[self], strict=True):
+            if rows is not ZERO and lacking.any():
+                empty = lacking & (self._sums(run, [rows])[0] != 0)
+                if (empty & telling).any():
+                    raise Unsupported(_nobody(self.treatment, level, self._name(empty & telling)), BRIDGE)
+                count += int(empty.sum())
+        return count
+
+    def _sums(self, run: Run, quantities: Sequence[Quantity]) -> Array:
+        size = math.prod(map(len, self.discrete.values()))
+        return run.total(partial(_by_stratum, self.codes, size, quantities), [self.codes, *quantities])
+
+    def _name(self, strata: Mask) -> str:
+        """That of the first."""
+        cell = np.unravel_index(strata.argmax(), [len(levels) for levels in self.discrete.values()])
         return stratum_name((name, levels[at]) for (name, levels), at in zip(self.discrete.items(), cell, strict=True))
 
 
 def _strata(scope: Scope, law: Law) -> _Strata | None:
-    names = law.model.variables
-    discrete = {name: levels for name in names if (levels := scope.levels(name))}
-    while (size := math.prod(map(len, discrete.values()))) > MOST_STRATA:
+    discrete = {name: levels for name in law.model.variables if (levels := scope.levels(name))}
+    while math.prod(map(len, discrete.values())) > MOST_STRATA:
         discrete.popitem()
-    if not discrete or scope.choices.bridge:
-        return None
-    codes, known = Rows(partial(_codes, discrete)), law.model.sample.weight
-    if law.previous:  # those who have it already are not fitted, but they do have it
-        known = scope.known(law.variable, *names) * scope.at_risk(law.variable)
-    holders = [known * scope.equals(Var(law.variable), level) for level in law.levels]
-    having = scope.run.total(partial(_by_stratum, codes, size, holders), [codes, *holders])
-    lacking = (having == 0) & having.any(axis=0)
-    is_exact = len(law.model.fit.samples) == 1 and all(scope.table.coding(name).levels for name in names)
-    if not lacking.any() or is_exact:
-        return _Strata(discrete, codes, lacking, lacking)
-    chances = [operation(">", known, ZERO) * chance for chance in law.chances()]
-    expected = scope.run.total(partial(_by_stratum, codes, size, chances), [codes, *chances])
-    return _Strata(discrete, codes, lacking, expected >= TELLING)
+    return _Strata(scope, law, discrete) if discrete and not scope.choices.bridge else None
 
 
 def _codes(discrete: dict[str, tuple[Level, ...]], part: Run) -> Array:

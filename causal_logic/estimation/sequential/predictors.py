@@ -36,7 +36,7 @@ def by_history(
     names = variables(outcome or course.route.outcome)
     name = f"the model of {', '.join(names)}" + ("" if outcome else f" after {last.treatment}")
     separable = outcome is None or response.fitted  # a trial value of a quantile may lie far out
-    separable |= link == "logit" and all(scope.table.coding(x).levels for x in given)  # a stratum may have no event
+    separable |= link == "logit" and all(scope.coding(x).levels for x in given)  # a stratum may have no event
     model = scope.regress(name, response, given, among, link, like=names[0] if names else "", separable=separable)
     return Predictor(model.predict, [model])
 
@@ -46,13 +46,11 @@ def of_outcome(course: Course, outcome: Expr) -> Predictor:
     scope, history = course.scope, set(course.history)
     unknown = [name for name in variables(outcome) if name not in history]
     name = unknown[0] if len(unknown) == 1 else ""
-    if name and (
-        scope.is_binary(Var(name)) or (scope.table.coding(name).kind == "numeric" and is_affine(outcome, name))
-    ):
+    if name and (scope.is_binary(Var(name)) or (scope.coding(name).kind == "numeric" and is_affine(outcome, name))):
         mean = _risk(course, name) if name in scope.lines else _regressed(course, Var(name))
         at_zero, at_one = (scope.data(under(outcome, {name: Const(level)})) for level in (0, 1))
         return Predictor(lambda setting: at_zero + (at_one - at_zero) * mean.predict(setting), mean.models)
-    if name in scope.lines and scope.table.coding(name).kind == "categorical":
+    if name in scope.lines and scope.coding(name).kind == "categorical":
         law = scope.law(name, (), separable=False)
         return Predictor(partial(law.expect, outcome), [law.model])
     if name in scope.lines and variables(outcome) == (name,):

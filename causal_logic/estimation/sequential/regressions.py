@@ -8,11 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from causal_logic.estimation.equations.nodes import ONE, ZERO, Quantity, add, complement, operation, quotient
 from causal_logic.estimation.equations.reductions import Total
 from causal_logic.estimation.equations.roots import root
+from causal_logic.estimation.equations.run import Run
 from causal_logic.estimation.models.working import AnyModel, Saturated, Setting, under
 from causal_logic.estimation.sequential.course import Course, Visit
 from causal_logic.estimation.sequential.predictors import by_history, of_outcome
@@ -63,8 +65,13 @@ def _branches(course: Course, visit: Visit, chance: Expr, setting: Setting) -> I
         value = branch.value if previous is None else Op("max", (Var(previous), branch.value))
         value = under(value, setting)
         if previous and not variables(value):  # fold the constants, so that a long run of steps does not nest
-            value = Const(float(course.scope.run[course.scope.data(value)]))
+            folded = course.scope.data(value)
+            value = Const(course.scope.facts.ask(partial(_number, folded)))
         yield product([chance, under(branch.chance, setting)]), {**setting, visit.treatment: value}
+
+
+def _number(quantity: Quantity, run: Run) -> float:
+    return float(run[quantity])
 
 
 def iterate(

@@ -132,7 +132,7 @@ class Simulation(Node[Simulated]):
     def compute(self, run: Run) -> Simulated:
         cohort, values = run[self.enrolment], {node: run[node] for node in self.fits}
         world = run[self.start].world.copy() if self.start else World(run.table, cohort.origins)
-        inner = Run(world, run[self.start].run.values | values if self.start else values)
+        inner = Run(world, run[self.start].run | values if self.start else values)
         for move in self.fresh:
             if move.parameters:
                 world.put(move.variable, _drawn(move, inner, world, cohort.noise(move)))

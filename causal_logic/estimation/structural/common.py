@@ -19,7 +19,7 @@ from causal_logic.question.text import describe
 def subgroup(scope: Scope, conditions: Sequence[Expr]) -> Quantity:
     """1 for the units that meet the conditions, of which there must be some."""
     among = multiply(scope.data(truth(condition)) for condition in conditions)
-    if not scope.count(among * scope.base):
+    if not scope.has_units(among * scope.base):
         raise DataError(f"no unit meets the condition {', '.join(map(describe, conditions))}")
     return among
 
@@ -32,7 +32,7 @@ def require_complete(scope: Scope, *names: str) -> None:
 
 def features(scope: Scope, name: str) -> dict[str, Expr]:
     """A variable as numbers, by label: itself, or if it is categorical an indicator of each level but the first."""
-    coding = scope.table.coding(name)
+    coding = scope.coding(name)
     if coding.kind != "categorical":
         return {name: Var(name)}
     return {f"{name}[{spell_level(level)}]": Op("=", (Var(name), Const(level))) for level in coding.levels[1:]}

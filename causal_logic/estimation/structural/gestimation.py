@@ -94,7 +94,7 @@ def _require_baseline(course: Course) -> None:
     for visit in course.visits[1:]:
         if visit.reads_natural or not known.issuperset(visit.rule.inputs):
             raise Unsuited(f"g-estimation cannot follow the rule for {visit.treatment}, which reads a later variable")
-        if scope.count(visit.ended):
+        if scope.has_units(visit.ended):
             raise Unsuited(f"an additive model cannot hold when events come before {visit.treatment}")
     if course.condition is not ALWAYS or any(visit.condition is not ALWAYS for visit in course.visits[1:]):
         raise Unsuited("g-estimation takes only conditions that are settled at the first treatment")

@@ -132,7 +132,7 @@ def check_levels(scope: Scope, route: Instrumented) -> None:
     So does `constant` of one whose levels are texts, which have no distances.
     """
     name, levels, kind = route.treatment, (route.treated, route.untreated), route.assumption.kind
-    is_text = scope.table.coding(name).is_text
+    is_text = scope.coding(name).is_text
     if is_text and _dose(route)[0] == Var(name):
         raise DataError(f"{name} holds text, so an instrument gives only the difference between two of its levels")
     if kind == "constant" and not is_text:
@@ -165,7 +165,7 @@ def _covariate_terms(scope: Scope, route: Instrumented) -> tuple[Term, ...]:
 
 def _sources(scope: Scope, term: Term) -> set[str]:
     """The variables of a term, with those that a derived column outside the graph reads in its place."""
-    study, names = scope.table.study, list(term_variables([term]))
+    study, names = scope.study, list(term_variables([term]))
     for name in names:
         if name not in study.graph and name in study.derived:
             names += [source for source in variables(study.derived[name]) if source not in names]

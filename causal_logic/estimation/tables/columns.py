@@ -26,10 +26,10 @@ class Coding(NamedTuple):
         return bool(self.levels) and isinstance(self.levels[0], str)
 
 
-BINARY = Coding("binary", (0, 1))
+BINARY, NUMERIC = Coding("binary", (0, 1)), Coding("numeric")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Column:
     """`values` holds numbers as they are, categorical ones too, and text as positions in `levels`. Never write to it.
 
@@ -79,22 +79,23 @@ def telling_levels(value: Value, domain: Domain) -> set[Level]:
         }
     if domain.categorical:
         return {int(level) if level.is_integer() else level for level in np.unique(value[value == value]).tolist()}
-    for values in (value[:8], value):
-        if (other := (values != 0) & (values != 1) & (values == values)).any():
-            return {float(values[other.argmax()])}
-    return set()
+    for number in value[:4].tolist():
+        if number == number and number not in (0, 1):
+            return {number}
+    other = (value != 0) & (value != 1) & (value == value)
+    return {float(value[other.argmax()])} if other.any() else set()
 
 
 def coding_of(name: str, seen: set[Level], domain: Domain) -> Coding:
     """The domain decides, and else the data: 0/1 is binary, text is categorical, other numbers are numeric."""
     levels = set(domain.levels or seen)
-    words = sorted(level for level in levels if isinstance(level, str))
+    words = [level for level in levels if isinstance(level, str)]
     if words and not domain.levels and len(words) < len(levels):
-        raise DataError(f"{name} holds numbers in some places, and in others text such as {spell_level(words[0])}")
+        raise DataError(f"{name} holds numbers in some places, and in others text such as {spell_level(min(words))}")
     if words:
         return Coding("categorical", tuple(sorted(x if isinstance(x, str) else spell_level(x) for x in levels)))
     if levels <= {0, 1} and (domain.levels or domain.bounds in (None, (0, 1))):
         return BINARY
     if domain.categorical:
         return Coding("categorical", tuple(sorted(levels)))
-    return Coding("numeric", tuple(sorted(domain.levels or ())))
+    return Coding("numeric", tuple(sorted(domain.levels))) if domain.levels else NUMERIC

@@ -58,15 +58,16 @@ def _pandas_sheet(frame: Any, name: str) -> Sheet:
     """A named index is a column."""
     labels = frame.columns.tolist()
     indexes = [label for label in frame.index.names if label is not None and label not in labels]
-    plain = frame.columns.is_unique
+    stored = getattr(type(frame), "_get_column_array", None)  # not public, but it spares the making of a Series
 
     def fetch(position: int) -> Value:
         if position >= len(labels):
             series = frame.index.get_level_values(indexes[position - len(labels)])
+        elif stored and _is_numeric(values := stored(frame, position)):
+            return array_cells(values)
         else:
-            series = frame[labels[position]] if plain else frame.iloc[:, position]
-        values = series.values
-        if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
+            series = frame.iloc[:, position]
+        if _is_numeric(values := series.values):
             return array_cells(values)
         if values.dtype.kind in "biuf":
             cells = array_cells(series.to_numpy(float, na_value=np.nan))
@@ -80,11 +81,15 @@ def _pandas_sheet(frame: Any, name: str) -> Sheet:
     return Sheet(name, tuple(map(str, labels + indexes)), len(frame), cache(fetch))
 
 
+def _is_numeric(values: Any) -> bool:
+    return isinstance(values, np.ndarray) and values.dtype.kind in "biuf"
+
+
 def array_cells(array: NDArray[Any]) -> Value:
     """Floats with no copy where they are floats already; identifiers too long for a float stay text."""
     kind = array.dtype.kind
     if kind in "bf" or (kind in "iu" and (not array.size or -EXACT < array.min() <= array.max() < EXACT)):
         cells = array.astype(float, copy=False).view()
-        cells.flags.writeable = False
+        cells.setflags(write=False)
         return cells
     return listed_cells(array)

@@ -21,6 +21,7 @@ class Headers:
     def __init__(self, sheet: Sheet, names: Collection[str]) -> None:
         self._sheet, self._names = sheet, names
         self._exact = _positions([unicodedata.normalize("NFC", header) for header in sheet.headers])
+        self._has_times = "]" in "".join(names)  # only a name with a time has several exact spellings
 
     def has(self, name: str) -> bool:
         return bool(self._fits(name)[1])
@@ -34,7 +35,7 @@ class Headers:
             raise DataError(f"{where} has no column {' or '.join(spellings(name))}; {hint}")
         if len(found) > 1:
             raise DataError(f"{where} has more than one column for {name}: {', '.join(headers[at] for at in found)}")
-        if exact and not name[-1].isdigit() and not name.endswith("]"):
+        if exact and not name.endswith("]") and not (self._has_times and name[-1].isdigit()):
             return found[0]
         for rival in self._claims.get((exact, found[0]), ()):
             if rival != name:
@@ -43,7 +44,9 @@ class Headers:
 
     def _fits(self, name: str) -> tuple[bool, list[int]]:
         """Whether the fit is exact, and the positions that fit."""
-        exact = [at for spelling in spellings(name) for at in self._exact.get(spelling, ())]
+        exact: list[int] = []
+        for spelling in spellings(name):
+            exact += self._exact.get(spelling, ())
         if len(exact) > 1:
             exact = [at for at in exact if self._sheet.headers[at] not in self._names] or exact
         if exact:

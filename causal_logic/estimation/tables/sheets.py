@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causal_logic.formula.arrays import Index, Mask, Text, Value, floats, pick, taken
+from causal_logic.formula.arrays import Index, Mask, Text, Value, floats, pick, surely_finite, taken
 
 EXACT = 2**53  # a float holds every whole number below this
 
@@ -48,8 +48,10 @@ class Sheet:
 
     def without_empty_rows(self, likely: str) -> Sheet:
         """Columns are fetched, the `likely` one first, only until every row has shown a value."""
-        empty = np.ones(self.size, bool)
         first = [self.headers.index(likely)] if likely in self.headers else []
+        if first and surely_finite(floats(self.cells(first[0]))):
+            return self
+        empty = np.ones(self.size, bool)
         for position in (*first, *range(len(self.headers))):
             empty &= np.isnan(floats(self.cells(position)))
             if not empty.any():

@@ -1,0 +1,64 @@
+"""An estimator is built once and then serves many small tables, as in a simulation study."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any, NamedTuple
+
+from causal_logic.estimation.equations.run import Run
+from causal_logic.estimation.equations.threads import ONE_THREAD
+from causal_logic.estimation.models.choices import Choices
+from causal_logic.estimation.models.reader import Made
+from causal_logic.estimation.models.scope import Scope, State
+from causal_logic.estimation.tables.table import Table
+
+MOST_ROWS = 50_000  # beside the fits to a larger table, building takes no time
+MOST_PIECES = 5_000  # a scope with more is not worth the memory to keep
+
+
+class _Built(NamedTuple):
+    """What was made on a scope, and how the scope stood then."""
+
+    scope: Scope
+    made: Any
+    state: State
+
+
+class Builder:
+    """Builds the nodes of one query. It keeps the last ones, but nothing of their table except its `Facts`."""
+
+    def __init__(self, choices: Choices) -> None:
+        self.choices = choices
+        self._idle: deque[_Built] = deque(maxlen=1)  # taken out while in use, so no two threads share a scope
+
+    def built(self, table: Table, build: Callable[[Scope], Made], cleanup: ExitStack) -> tuple[Scope, Made]:
+        """A scope on the table, open until `cleanup`, and what `build` makes on it."""
+        if not self.choices.learners:
+            cleanup.enter_context(ONE_THREAD)
+        is_small = table.size <= MOST_ROWS and table.parts()[0] is table
+        built = self._reused(table) if is_small else None
+        if built is None:
+            scope = Scope.of(table, self.choices)
+            try:
+                built = _Built(scope, build(scope), scope.state())
+            except BaseException:
+                scope.close()
+                raise
+            is_small &= scope.facts.complete and len(built.state.made) <= MOST_PIECES
+        if is_small:
+            cleanup.callback(self._idle.append, built)
+        cleanup.callback(built.scope.close)
+        return built.scope, built.made
+
+    def _reused(self, table: Table) -> _Built | None:
+        """The last nodes, if they pass every check on this table too, and it would have given the same ones."""
+        try:
+            built = self._idle.pop()
+        except IndexError:
+            return None
+        if built.scope.reopen(built.state, Run(table)):
+            return built
+        built.scope.close()
+        return None
