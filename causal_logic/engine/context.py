@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -43,7 +42,6 @@ class Context:
     scheduler: str | None = None  # the address of a Dask cluster
     progress: Callable[[str, int, int], None] | None = None  # what, steps done, steps in all
     memory: Memory = field(default_factory=Memory, repr=False)
-    cleanup: ExitStack = field(default_factory=ExitStack, repr=False)  # runs once the query is answered
     _tables: dict[bool, Table] = field(default_factory=dict, repr=False)
 
     @property

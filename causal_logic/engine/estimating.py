@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from causal_logic.engine.context import Context, Made, Memory
 from causal_logic.engine.signature import VARIABLES, Kind, between, one_of, whole
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from causal_logic.estimation.models.builder import Builder
     from causal_logic.estimation.models.scope import Scope
 
+Reported = TypeVar("Reported")
 METHODS = ("plugin", "gformula", "montecarlo", "ipw", "aipw", "tmle", "iv", "gestimation")
 OPTIONS = {
     "se": one_of("sandwich", "bootstrap", "none"),
@@ -40,16 +41,23 @@ OPTIONS = {
 MOST_RESAMPLES = 1_000_000
 
 
-def prepared(query: Query, context: Context, method: str, build: Callable[[Scope], Made]) -> tuple[Scope, Plan, Made]:
-    """Read the table, and `build` the query's nodes on it, unless those built on an earlier table serve.
+def estimated(
+    query: Query,
+    context: Context,
+    method: str,
+    build: Callable[[Scope], Made],
+    report: Callable[[Scope, Plan, Made], Reported],
+) -> Reported:
+    """Read the table, `build` the query's nodes on it, and `report` their values.
 
-    `build` may depend on nothing but the query, the model, the method and its scope.
+    Nodes that were built on an earlier table may serve, so `build` must depend on the context only for its model.
     """
-    memory, key = Memory() if context.learners else context.memory, (prepared, id(query), method)
+    memory, key = Memory() if context.learners else context.memory, (estimated, id(query), method)
     _, plan, builder = memory.recall(key, lambda: (query, *_settings(query, context, method)))
+    if context.scheduler or context.progress:
+        plan = plan._replace(scheduler=context.scheduler, progress=context.progress)
     table = context.table(independent_ends=builder.choices.independent_ends)
-    scope, made = builder.built(table, build, context.cleanup)
-    return scope, plan._replace(scheduler=context.scheduler, progress=context.progress), made
+    return builder.use(table, build, lambda scope, made: report(scope, plan, made))
 
 
 def _settings(query: Query, context: Context, method: str) -> tuple[Plan, Builder]:

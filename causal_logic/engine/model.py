@@ -5,8 +5,8 @@ from __future__ import annotations
 import importlib
 import os
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -76,17 +76,16 @@ class Model:
 
     def answer(self, query: Query, context: Context) -> Result:
         """Answer a resolved query."""
-        context = replace(context, study=self._program.study_for(query), cleanup=ExitStack())
+        study = self._program.study_for(query)
         try:
-            with context.cleanup:
-                result = _answer(query, context)
+            result = _answer(query, context if context.study is study else replace(context, study=study))
             failure = unmet(query, result)
         except SourceError as error:
             raise error.at(query.place) from None
         added: dict[str, Any] = {"warnings": self.warnings + result.warnings, "unmet": failure}
         if query.options.get("ends") == "independent" and hasattr(result, "assumptions"):
             added["assumptions"] = (*result.assumptions, INDEPENDENT_ENDS)
-        return replace(result, query=query.text, kind=query.verb, **added)
+        return result._with(query=query.text, kind=query.verb, **added)
 
     def query(
         self,
@@ -140,6 +139,7 @@ def _answer(query: Query, context: Context) -> Result:
     return CurveResult(at=tuple(case.at for case in query.cases), curve=points, warnings=tuple(warnings))
 
 
+@cache
 def _handler(verb: str) -> ModuleType:
     return importlib.import_module(f"causal_logic.engine.verbs.{verb}")
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from causal_logic import limits
 from causal_logic.engine.context import Context
-from causal_logic.engine.estimating import METHODS, OPTIONS, prepared
+from causal_logic.engine.estimating import METHODS, OPTIONS, estimated
 from causal_logic.engine.signature import Signature
 from causal_logic.errors import DataError, SourceError
 from causal_logic.formula.expressions import Const, Expr, Level, walk
@@ -24,6 +24,7 @@ from causal_logic.results.estimate import CurvePoint, EstimateResult
 from causal_logic.results.identification import identified_fields
 
 if TYPE_CHECKING:
+    from causal_logic.estimation.equations.inference import Plan
     from causal_logic.estimation.equations.nodes import Quantity
     from causal_logic.estimation.equations.reductions import Guard
     from causal_logic.estimation.models.scope import Scope
@@ -44,6 +45,12 @@ class Work(NamedTuple):
     guards: list[Guard]
     output: Quantity
     is_ratio: bool
+
+
+class Built(NamedTuple):
+    points: list[Point]  # at every level
+    works: list[Work]  # for those that are identified
+    fields: dict[str, Any]  # of the result, that need no number
 
 
 def answer(query: Query, context: Context) -> EstimateResult:
@@ -115,13 +122,16 @@ def _at_each_level(query: Query, context: Context, method: str, scope: Scope, po
 
 
 def _estimated(query: Query, context: Context, points: list[Point], method: str) -> EstimateResult:
+    return estimated(query, context, method, partial(_built, query, context, points, method), _reported)
+
+
+def _reported(scope: Scope, plan: Plan, built: Built) -> EstimateResult:
     from causal_logic.estimation.diagnostics.measuring import diagnose
     from causal_logic.estimation.equations.inference import FailedDraws, infer
 
-    build = partial(_built, query, context, points, method)
-    scope, plan, (points, works, fields) = prepared(query, context, method, build)
-    unasked = method == "plugin" and plan.se == "sandwich"
-    if unasked := unasked and any(summary.kind == "quantile" for summary in summaries(points[0].estimand)):
+    points, works, fields = built
+    is_plain = fields["method"] == "plugin" and plan.se == "sandwich"
+    if unasked := is_plain and any(summary.kind == "quantile" for summary in summaries(points[0].estimand)):
         plan = plan._replace(se="bootstrap")  # the plug-in quantile has no derivative
     _compute(scope, works, plan.scheduler)
     outputs, ratios = [work.output for work in works], [work.is_ratio for work in works]
@@ -152,10 +162,7 @@ def _estimated(query: Query, context: Context, points: list[Point], method: str)
     )
 
 
-def _built(
-    query: Query, context: Context, points: list[Point], method: str, scope: Scope
-) -> tuple[list[Point], list[Work], dict[str, Any]]:
-    """The points at every level, the work for those that are identified, and the fields that need no number."""
+def _built(query: Query, context: Context, points: list[Point], method: str, scope: Scope) -> Built:
     from causal_logic.estimation.equations.run import Run
     from causal_logic.estimation.methods import estimator, is_ratio
 
@@ -167,7 +174,7 @@ def _built(
         works.append(Work(point, scope.guards[checked:], output, is_ratio(terms)))
         scope.facts.ask(Run.lighten)
     shown = next((point for point in points if point.answer.status != "identified"), points[-1]).answer
-    return points, works, identified_fields(shown) | {"method": method, "adjusted": _adjusted(shown)}
+    return Built(points, works, identified_fields(shown) | {"method": method, "adjusted": _adjusted(shown)})
 
 
 def _compute(scope: Scope, works: list[Work], scheduler: str | None) -> None:

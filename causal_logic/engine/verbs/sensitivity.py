@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from causal_logic.engine.context import Context
-from causal_logic.engine.estimating import METHODS, OPTIONS, prepared
+from causal_logic.engine.estimating import METHODS, OPTIONS, estimated
 from causal_logic.engine.signature import EXPRESSION, Kind, Signature
 from causal_logic.errors import SourceError
 from causal_logic.formula.expressions import Const, Expr, Level, Op, Symbol, substitute, variables
@@ -22,6 +22,7 @@ from causal_logic.results.sensitivity import Point, SensitivityResult
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
+    from causal_logic.estimation.equations.inference import Plan
     from causal_logic.estimation.models.scope import Scope
     from causal_logic.estimation.partial.sensitivity import Corrected
 
@@ -92,14 +93,21 @@ def _adjusted(query: Query, study: Study, estimand: Expr, delta: Expr) -> Adjust
 def _analysed(
     query: Query, context: Context, adjusted: dict[Expr, Adjusted], delta: Expr, method: str
 ) -> SensitivityResult:
-    from causal_logic.estimation.equations.inference import infer
-    from causal_logic.estimation.methods import is_ratio
-    from causal_logic.estimation.partial.sensitivity import Corrected, e_values, first_reach, null_of
+    from causal_logic.estimation.partial.sensitivity import Corrected
 
     def build(scope: Scope) -> dict[Expr, Corrected]:
         return {estimand: Corrected(scope, own, method) for estimand, own in adjusted.items()}
 
-    scope, plan, each = prepared(query, context, method, build)
+    return estimated(query, context, method, build, partial(_reported, query, delta, method))
+
+
+def _reported(
+    query: Query, delta: Expr, method: str, scope: Scope, plan: Plan, each: dict[Expr, Corrected]
+) -> SensitivityResult:
+    from causal_logic.estimation.equations.inference import infer
+    from causal_logic.estimation.methods import is_ratio
+    from causal_logic.estimation.partial.sensitivity import e_values, first_reach, null_of
+
     cases = [(each[case.subject], _at(delta, case.at)) for case in query.cases if isinstance(case.subject, Expr)]
     first, names = cases[0][0], tuple(query.cases[0].at)
     terms, null = first.adjusted.terms, SIGNATURE.settings(query)["null"]

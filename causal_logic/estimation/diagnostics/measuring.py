@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from causal_logic.estimation.diagnostics.overlap import overlap_and_balance
 from causal_logic.estimation.diagnostics.records import Diagnostics, FittedModel, Histogram, StepSummary, WeightSummary
 from causal_logic.estimation.diagnostics.simulated import simulation_summary
@@ -77,7 +79,7 @@ def _fitted(scope: Scope, model: AnyModel) -> FittedModel:
     dropped = tuple(labels[j] for j in fit.centred.aliases)
     pairs = zip(labels, fit.coefficients.ravel().tolist(), strict=True)
     coefficients = {label: value for label, value in pairs if label not in dropped}
-    separated = fit.centred.runaway is not None or not fit.centred.inverse.any()
+    separated = fit.centred.runaway is not None or not np.count_nonzero(fit.centred.inverse)
     return FittedModel(model.name, family, records, coefficients, dropped, separated)
 
 

@@ -13,8 +13,7 @@ from causal_logic.formula.arrays import Array, Index
 
 BLOCK_CELLS = 100_000
 FEW = 4  # so few columns are quicker to read where they lie than to copy into a block
-NARROW = 11  # up to this many columns, products of vectors are quicker than one product of matrices
-LONG = 4096  # rows, from which a loop in Python is worth the half of those products that it saves
+NARROW, LONG = 13, 4096  # in a block that is both, products with vectors are quicker than one product of matrices
 
 
 class Matrix:
@@ -90,8 +89,6 @@ def squares(block: Array, weights: Array) -> Array:
     if weights[weights.argmin()] < 0:
         return block * weights @ block.T
     block *= np.sqrt(weights)
-    if len(block) <= NARROW:
-        return np.asarray(np.vecdot(block[:, None], block))
     return block @ block.T  # a product with its own transpose takes half the work
 
 

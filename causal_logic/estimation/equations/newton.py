@@ -55,12 +55,12 @@ class Optimum(NamedTuple):
 def maximize(
     moments: Callable[[Array], Array], start: Array, spread: Array, tolerance: float, *, linear: bool
 ) -> Optimum:
-    """`moments(coefficients)` gives the information matrix with the score as a last column."""
+    """`moments(coefficients)` gives the information matrix with the score as a last row."""
     coefficients, step, gain = start, np.zeros(len(start)), 0.0
     aliases: dict[int, Array] | None = None
     for _ in range(200):
         sums = moments(coefficients)
-        information, score = sums[:, :-1], sums[:, -1]
+        information, score = sums[:-1], sums[-1]
         if not score.dot(step) >= -0.9 * gain:  # it went far past the top, or overflowed
             step, gain = step / 2, gain / 2
             coefficients = coefficients - step

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
+from itertools import combinations_with_replacement
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -161,23 +162,24 @@ class Regression(Node[Fit]):
         return sums
 
     def _moments(self, centre: Array | None, at: Array, pool: Sequence[Records]) -> Array:
-        """The information matrix, with the score as a last column."""
-        size = len(self.labels)
-        coefficients, sums = at.reshape(-1, size), np.zeros((len(at), len(at) + 1))
+        """The information matrix, with the score as a last row."""
+        coefficients, sums = at.reshape(self.count, -1), np.zeros((len(at) + 1, len(at)))
         for matrix, responses, all_weights in pool:
             for rows, block in matrix.blocks(centre):
                 means, weights = self._mean(coefficients.dot(block)), all_weights[rows]
-                for i, mean in enumerate(means):
-                    own = slice(i * size, (i + 1) * size)
-                    sums[own, -1] += block.dot(weights * (responses[i, rows] - mean))
-                    for j in range(i):
-                        other = slice(j * size, (j + 1) * size)
-                        cross = squares(block.copy(), weights * mean * means[j])
-                        sums[own, other] -= cross
-                        sums[other, own] -= cross
-                    spent = block if i == self.count - 1 else block.copy()
-                    sums[own, own] += squares(spent, weights * self._slope(means, i, i))
+                score = ((responses[:, rows] - means) * weights).dot(block.T).reshape(1, -1)
+                sums += np.concatenate([self._information(block, means, weights), score])
         return sums
+
+    def _information(self, block: Array, means: Array, weights: Array) -> Array:
+        """It may overwrite the block."""
+        if self.count == 1:
+            return squares(block, weights * self._slope(means, 0, 0))
+        parts = {}
+        for i, j in combinations_with_replacement(range(self.count), 2):
+            sign = 1 if i == j else -1  # so that no weight is negative
+            parts[i, j] = parts[j, i] = sign * squares(block.copy(), sign * weights * self._slope(means, i, j))
+        return np.block([[parts[i, j] for j in range(self.count)] for i in range(self.count)])
 
     def _mean(self, predictors: Array) -> Array:
         if self.link != "logit":
@@ -192,7 +194,7 @@ class Regression(Node[Fit]):
         if self.link == "identity":
             return 1.0
         mean: Array = means[i]
-        return mean * (float(i == j) - means[j]) if self.link == "logit" else mean
+        return mean * (1.0 - mean if i == j else -means[j]) if self.link == "logit" else mean
 
     def _judge(self, optimum: Optimum, frame: Frame) -> None:
         """Refuse an irregular fit, unless it is allowed."""

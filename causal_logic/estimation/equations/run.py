@@ -73,15 +73,14 @@ class Run(dict[AnyNode, Any]):
                 if (self.in_memory or not node.per_row) and node not in self:
                     value = node.compute(self)
                     if node.cost:
-                        self._make_room(node)
+                        if len(self._cheap) * self.size * 8 > KEPT_BYTES:
+                            self._forget_cheap()
+                        self._cheap.append(node)
                     self[node] = value
 
-    def _make_room(self, node: AnyNode) -> None:
-        if len(self._cheap) * self.size * 8 > KEPT_BYTES:
-            for forgotten in self._cheap:
-                self.pop(forgotten, None)
-            self._cheap.clear()
-        self._cheap.append(node)
+    def _forget_cheap(self) -> None:
+        while self._cheap:
+            self.pop(self._cheap.pop(), None)
 
     def rows(self, quantity: Quantity) -> Array:
         """A quantity with one entry for each row of this part."""
@@ -97,7 +96,7 @@ class Run(dict[AnyNode, Any]):
         return self.table.map(_Visit(order, shared, self.resample, task))
 
     def total(self, task: Callable[[Run], Array], needs: Sequence[AnyNode]) -> Array:
-        return reduce(np.add, self.map(task, needs))
+        return task(self) if self.in_memory else reduce(np.add, self.map(task, needs))
 
     def first_part(self) -> Run:
         if self.in_memory:

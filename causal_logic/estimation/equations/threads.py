@@ -21,7 +21,7 @@ class _OneThread:
 
     def __enter__(self) -> None:
         with self._lock:
-            if not self._queries:
+            if not self._queries and any(library.num_threads != 1 for library in self._libraries.lib_controllers):
                 self._limit.enter_context(self._libraries.limit(limits=1))
             self._queries += 1
 

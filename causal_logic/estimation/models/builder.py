@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable
-from contextlib import ExitStack
-from typing import Any, NamedTuple
+from contextlib import nullcontext
+from typing import Any, NamedTuple, TypeVar
 
 from causal_logic.estimation.equations.run import Run
 from causal_logic.estimation.equations.threads import ONE_THREAD
@@ -14,6 +14,7 @@ from causal_logic.estimation.models.reader import Made
 from causal_logic.estimation.models.scope import Scope, State
 from causal_logic.estimation.tables.table import Table
 
+Read = TypeVar("Read")
 MOST_ROWS = 50_000  # beside the fits to a larger table, building takes no time
 MOST_PIECES = 5_000  # a scope with more is not worth the memory to keep
 
@@ -33,24 +34,22 @@ class Builder:
         self.choices = choices
         self._idle: deque[_Built] = deque(maxlen=1)  # taken out while in use, so no two threads share a scope
 
-    def built(self, table: Table, build: Callable[[Scope], Made], cleanup: ExitStack) -> tuple[Scope, Made]:
-        """A scope on the table, open until `cleanup`, and what `build` makes on it."""
-        if not self.choices.learners:
-            cleanup.enter_context(ONE_THREAD)
+    def use(self, table: Table, build: Callable[[Scope], Made], read: Callable[[Scope, Made], Read]) -> Read:
+        """`read` of a scope on the table, and of what `build` makes on it. Then the scope is closed."""
         is_small = table.size <= MOST_ROWS and table.parts()[0] is table
-        built = self._reused(table) if is_small else None
-        if built is None:
-            scope = Scope.of(table, self.choices)
+        with nullcontext() if self.choices.learners else ONE_THREAD:
+            built = self._reused(table) if is_small else None
+            scope, kept = built.scope if built else Scope.of(table, self.choices), built
             try:
-                built = _Built(scope, build(scope), scope.state())
-            except BaseException:
+                if built is None:
+                    built = _Built(scope, build(scope), scope.state())
+                    if is_small and scope.facts.complete and len(built.state.made) <= MOST_PIECES:
+                        kept = built
+                return read(scope, built.made)
+            finally:
                 scope.close()
-                raise
-            is_small &= scope.facts.complete and len(built.state.made) <= MOST_PIECES
-        if is_small:
-            cleanup.callback(self._idle.append, built)
-        cleanup.callback(built.scope.close)
-        return built.scope, built.made
+                if kept:
+                    self._idle.append(kept)
 
     def _reused(self, table: Table) -> _Built | None:
         """The last nodes, if they pass every check on this table too, and it would have given the same ones."""

@@ -21,7 +21,7 @@ class FollowUp:
         self._layout, self._study = layout, layout.study
         self.lengths = layout.lengths if independent_ends and isinstance(layout, Long) else None
         self._everyone = np.ones(layout.size, bool)
-        self._everyone.flags.writeable = False
+        self._everyone.setflags(write=False)
         self._values: dict[str, Value] = {}
         self._recorded: dict[str, Mask] = {}
         self._at_risk: dict[str, Mask] = {}

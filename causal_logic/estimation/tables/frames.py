@@ -85,10 +85,14 @@ def _is_numeric(values: Any) -> bool:
     return isinstance(values, np.ndarray) and values.dtype.kind in "biuf"
 
 
+def _is_exact(whole: NDArray[Any]) -> bool:
+    return not whole.size or bool(whole.item(whole.argmin()) > -EXACT and whole.item(whole.argmax()) < EXACT)
+
+
 def array_cells(array: NDArray[Any]) -> Value:
     """Floats with no copy where they are floats already; identifiers too long for a float stay text."""
     kind = array.dtype.kind
-    if kind in "bf" or (kind in "iu" and (not array.size or -EXACT < array.min() <= array.max() < EXACT)):
+    if kind in "bf" or (kind in "iu" and _is_exact(array)):
         cells = array.astype(float, copy=False).view()
         cells.setflags(write=False)
         return cells

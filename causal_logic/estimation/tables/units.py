@@ -83,7 +83,9 @@ class Units(Table):
             for other in kin if len(kin) > 1 else ():
                 with suppress(DataError):  # a fault at a time that is not used does not matter
                     seen |= self.telling_levels(other)
-            self._codings |= dict.fromkeys(kin, coding_of(name, seen, self.study.domains.get(name, OPEN)))
+            coding = coding_of(name, seen, self.study.domains.get(name, OPEN))
+            for other in kin:
+                self._codings[other] = coding
         return self._codings[name]
 
     def telling_levels(self, name: str) -> set[Level]:
