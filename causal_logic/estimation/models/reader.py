@@ -203,7 +203,7 @@ def _head(run: Run) -> Table:
 def _begins_with_more(most: int, name: str, run: Run) -> bool:
     """Whether the first rows already show more than `most` values."""
     values = _head(run).column(name).values
-    return any(len(set(filter(math.isfinite, values[:rows].tolist()))) > most for rows in (most + 1, 20 * most))
+    return any(len(set(filter(math.isfinite, values[:rows].tolist()))) > most for rows in (2 * most, 20 * most))
 
 
 def _has_no_gap(names: Sequence[str], part: Run) -> Mask:

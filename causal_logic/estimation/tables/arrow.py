@@ -14,6 +14,7 @@ from causal_logic.estimation.tables.sheets import EXACT, listed_cells, text_cell
 from causal_logic.formula.arrays import Array, Text, Value
 
 ArrowColumn: TypeAlias = Any  # a `pyarrow.ChunkedArray`
+_FLOAT = pa.float64()
 
 
 @contextmanager
@@ -29,12 +30,12 @@ def arrow_cells(column: ArrowColumn) -> Value:
     kind = column.type
     if column.null_count == len(column):
         return np.full(len(column), np.nan)
+    if pa.types.is_floating(kind) or pa.types.is_boolean(kind):
+        return arrow_numbers(column)
     if pa.types.is_dictionary(kind):
         return arrow_cells(spelt_out(column))
     if pa.types.is_decimal(kind):
         return arrow_cells(column.cast("string"))
-    if pa.types.is_floating(kind) or pa.types.is_boolean(kind):
-        return arrow_numbers(column)
     if pa.types.is_integer(kind) and not (np.abs(values := arrow_numbers(column)) >= EXACT).any():
         return values
     if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
@@ -53,10 +54,10 @@ def spelt_out(column: ArrowColumn) -> ArrowColumn:
 def arrow_numbers(column: ArrowColumn) -> Array:
     if not len(column):
         return np.zeros(0)
-    chunks = column.cast(pa.float64(), safe=False).chunks
+    chunks = (column if column.type == _FLOAT else column.cast(_FLOAT, safe=False)).chunks
     whole = chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
     values = np.frombuffer(whole.buffers()[1], float, len(whole), 8 * whole.offset)
-    values.flags.writeable = False
+    values.setflags(write=False)
     return np.where(arrow_numbers(column.is_null()), np.nan, values) if whole.null_count else values
 
 
