@@ -61,6 +61,20 @@ def units(part: Run, rows: Mask) -> int:
     return int(np.count_nonzero(rows)) if counts is None else round(float(counts @ rows))
 
 
+class Count(Quantity):
+    """How many units have a quantity above 0; of several, the sum of those counts. A resample does not change it."""
+
+    def __init__(self, among: tuple[Quantity, ...]) -> None:
+        super().__init__()
+        self.among = among
+
+    def compute(self, run: Run) -> Array:
+        return np.array(run.table.n if self.among == (ONE,) else sum(run.map(self._part, self.among)), dtype=float)
+
+    def _part(self, part: Run) -> int:
+        return sum(units(part, part.rows(each) > 0) for each in self.among)
+
+
 def grouped(keys: NDArray[Any], *weights: Array) -> tuple[NDArray[Any], ...]:
     """The distinct keys in order, and the sum of each array of weights for each."""
     distinct, groups = np.unique(keys, return_inverse=True)

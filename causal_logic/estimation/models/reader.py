@@ -13,7 +13,6 @@ import numpy as np
 from causal_logic.estimation.equations.nodes import (
     ONE,
     Data,
-    Node,
     Quantity,
     Rows,
     add,
@@ -23,7 +22,7 @@ from causal_logic.estimation.equations.nodes import (
     operation,
     value_of,
 )
-from causal_logic.estimation.equations.reductions import Measured, Tally, Total, units
+from causal_logic.estimation.equations.reductions import Count, Measured, Tally, Total
 from causal_logic.estimation.equations.run import Run
 from causal_logic.estimation.models.choices import Choices
 from causal_logic.estimation.models.facts import Facts
@@ -71,10 +70,6 @@ class Reader:
         self.facts.close()
         self._made.clear()
 
-    def measure(self, key: Hashable, function: Callable[[Run], Made]) -> Node[Made]:
-        """A node for a function of the whole table, so that the run keeps its value and the scope does not."""
-        return self.once(key, partial(Measured, function))
-
     def once(self, key: Hashable, make: Callable[[], Made]) -> Made:
         made: Made | None = self._made.get(key)
         if made is None:
@@ -121,19 +116,15 @@ class Reader:
     def mean(self, quantity: Quantity, among: Quantity = ONE) -> Quantity:
         return self.total(quantity * among) / self.total(among)
 
+    def units(self, *among: Quantity) -> Quantity:
+        return self.once(("units", among), partial(Count, among))
+
     def count(self, *among: Quantity) -> int:
-        """How many units have `among` above 0; of several, the sum of those counts."""
-        return self.table.n if among == (ONE,) else self.run[self._count(among)]
+        return self.table.n if among == (ONE,) else int(self.run[self.units(*among)])
 
     def has_units(self, among: Quantity) -> bool:
-        count = self._count((among,))
-        return among is ONE or self.facts.ask(lambda run: run[count] > 0)
-
-    def _count(self, among: tuple[Quantity, ...]) -> Node[int]:
-        def in_part(part: Run) -> int:
-            return sum(units(part, part.rows(each) > 0) for each in among)
-
-        return self.measure(("count", among), lambda run: sum(run.map(in_part, among)))
+        units = self.units(among)
+        return among is ONE or self.facts.ask(lambda run: bool(run[units]))
 
     def known(self, *names: str) -> Quantity:
         """1 where none of the variables has a gap."""

@@ -16,6 +16,7 @@ from causal_logic.estimation.equations.nodes import (
     Quantity,
     add,
     complement,
+    operation,
 )
 from causal_logic.estimation.equations.reductions import Guard, Tally, Total
 from causal_logic.estimation.equations.regression import Link, Regression, Sample
@@ -140,9 +141,9 @@ class Scope(Reader):
     def _variance(self, pool: Mapping[str, AnyModel]) -> Quantity:
         """The residual variance, with the usual allowance for the coefficients."""
         residuals = [(model.sample.responses[0] - model.predict(), model.sample.weight) for model in pool.values()]
-        units, size = self.count(*(weight for _, weight in residuals)), len(next(iter(pool.values())).columns)
+        units, size = self.units(*(weight for _, weight in residuals)), len(next(iter(pool.values())).columns)
         squares = Total(add(residual * residual * weight for residual, weight in residuals))
-        return squares / Total(add(weight for _, weight in residuals)) * (units / max(units - size, 1))
+        return squares / Total(add(weight for _, weight in residuals)) * (units / operation("max", units - size, ONE))
 
     def _pool(
         self, variable: str, given: Sequence[str], responses: tuple[Expr, ...], link: Link, *, separable: bool

@@ -204,7 +204,7 @@ class Course:
         risk = followed(at(time - 1)[0]) * multiply(complement(scope.data(Var(name))) for name in ends)
         stays = risk * followed(at(time)[0])
         chance = quotient(scope.total(stays), scope.total(risk))
-        if given and 0 < scope.count(stays) < scope.count(risk):
+        if given and scope.has_units(stays) and scope.has_units(risk - stays):
             name = f"the model of being followed at time {time}"
             chance = scope.regress(name, stays, given, risk, "logit", separable=True).predict()
         return complement(risk) + quotient(stays, chance)

@@ -40,7 +40,8 @@ class Spread(NamedTuple):
     @property
     def edges(self) -> list[float]:
         """Of the bins."""
-        return [math.ldexp(1 + at % 2 / 2, at // 2 - 1023) for at in (*self.bins, max(self.bins) + 1)]
+        starts = [at << BIN_SHIFT for at in (*self.bins, max(self.bins) + 1)]
+        return list(np.array(starts, np.uint64).view(float).tolist())
 
     def joined(self, other: Spread) -> Spread:
         least, most = min(self.least, other.least), max(self.most, other.most)
@@ -76,7 +77,8 @@ def following(weights: Weights, step: int) -> Node[Following]:
 
 
 def spread_of(scope: Scope, weight: Quantity) -> Spread:
-    return scope.run[scope.measure(("spread", weight), partial(_measured, ONE, (), weight))].weights
+    followers = scope.once(("spread", weight), lambda: Measured(partial(_measured, ONE, (), weight)))
+    return scope.run[followers].weights
 
 
 def _measured(reached: Quantity, chances: Sequence[tuple[Quantity, Quantity]], after: Quantity, run: Run) -> Following:
@@ -100,11 +102,11 @@ def _spread(weight: Quantity, part: Run) -> Spread:
         return Spread(math.inf, 0.0, (0.0,) * 4, {})
     used, counts = weights.take(rows), None if table.counts is None else table.counts.take(rows)
     sizes = np.abs(used)
-    bins, lowest = sizes.view(np.int64) >> BIN_SHIFT, sizes.argmin()
-    first = bins.item(lowest)
+    bins = sizes.view(np.int64) >> BIN_SHIFT
+    first = bins.item(bins.argmin())
     histogram = np.bincount(bins - first, counts).tolist()
     full = used if table.weights is None else used * table.weights.take(rows)
     counted, count = full if counts is None else full * counts, sum(histogram)
     mass = count if table.weights is None else part[MASS].take(rows).dot(np.sign(used))
     sums = (count, float(counted.sum()), float(counted.dot(full)), float(mass))
-    return Spread(sizes.item(lowest), used.item(used.argmax()), sums, dict(enumerate(histogram, first)))
+    return Spread(sizes.item(sizes.argmin()), used.item(used.argmax()), sums, dict(enumerate(histogram, first)))

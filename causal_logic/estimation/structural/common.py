@@ -26,7 +26,8 @@ def subgroup(scope: Scope, conditions: Sequence[Expr]) -> Quantity:
 
 def require_complete(scope: Scope, *names: str) -> None:
     for name in names:
-        if lacking := scope.count(complement(scope.known(name)) * scope.base):
+        if scope.has_units(gaps := complement(scope.known(name)) * scope.base):
+            lacking = scope.count(gaps)
             raise DataError(f"{name} has no value for {lacking:,} units, whose follow-up ended before it")
 
 
