@@ -147,11 +147,14 @@ def _leaf(table: Table, leaf: Expr) -> Value:
 
 
 class Data(Quantity):
-    """An expression in the table's variables. It is 0 at a gap, so weight such rows by 0: see `Scope.known`."""
+    """An expression in the table's variables. Weight the rows with a gap by 0: see `Scope.known`.
 
-    def __init__(self, expression: Expr) -> None:
+    There it is 0, or with `borrows` the value of the first row that has one.
+    """
+
+    def __init__(self, expression: Expr, *, borrows: bool = False) -> None:
         super().__init__()
-        self.expression, self.per_row = expression, True
+        self.expression, self.borrows, self.per_row = expression, borrows, True
 
     def compute(self, run: Run) -> Array:
         values = as_numbers(value_of(self.expression, run.table))
@@ -159,7 +162,8 @@ class Data(Quantity):
             return values
         values = values if values.ndim else np.full(run.size, values)
         undefined = ~np.isfinite(values)
-        filled = np.where(undefined, 0.0, values)
+        first = undefined.argmin()
+        filled = np.where(undefined, values[first] if self.borrows and not undefined[first] else 0.0, values)
         for name in variables(self.expression):
             undefined &= ~np.isnan(run.table.column(name).values)
         if undefined.any():

@@ -58,7 +58,7 @@ def fit_marginal(scope: Scope, pieces: Sequence[Piece], method: str) -> Marginal
             outcome = _outcome(each.piece.route.outcome, summary.kind)
             for row in each.rows(method):
                 yield Line(
-                    row, [scope.data(under(column.values[position], row.setting)) for column in columns], outcome
+                    row, [scope.column(under(column.values[position], row.setting)) for column in columns], outcome
                 )
 
     first = list(lines("ipw" if summary.kind == "quantile" else method))

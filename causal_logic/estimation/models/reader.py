@@ -81,19 +81,25 @@ class Reader:
         made: Quantity = self._made.get(expression) or self._made.setdefault(expression, self._data(expression))
         return made
 
-    def _data(self, expression: Expr) -> Quantity:
+    def column(self, expression: Expr) -> Quantity:
+        """As `data`, for a model. A gap takes another row's value, since at 0 a prediction from a year may overflow."""
+        if self.is_complete or self.is_binary(expression):
+            return self.data(expression)
+        return self.once(("column", expression), partial(self._data, expression, borrows=True))
+
+    def _data(self, expression: Expr, *, borrows: bool = False) -> Quantity:
         if isinstance(expression, Quantity):
             return expression
         if isinstance(expression, Var):
-            return Data(expression)
+            return Data(expression, borrows=borrows)
         if isinstance(expression, Const) and not isinstance(expression.value, str):
             return constant(expression.value)
         leaves = [node for node in walk(expression) if not node.parts() and not isinstance(node, Op | Const)]
         if not leaves:
             return constant(self.facts.ask(lambda run: float(as_numbers(value_of(expression, run.table)))))
         if not isinstance(expression, Op) or not any(isinstance(leaf, Quantity) for leaf in leaves):
-            return Data(expression)
-        args = list(map(self.data, expression.args))
+            return Data(expression, borrows=borrows)
+        args = list(map(self.column if borrows else self.data, expression.args))
         if expression.name == "if":
             return args[0] * args[1] + complement(args[0]) * args[2]
         if expression.name == "mean":

@@ -213,7 +213,7 @@ class Scope(Reader):
         columns = columns_of(cell_terms(lines) if saturated else lines, self.coding, quantiles, require)
         expressions = list(zip(*(column.values for column in columns), strict=True))
         samples = [
-            Sample(Design(list(map(self.data, values))), member.responses, member.among * self.base)
+            Sample(Design(list(map(self.column, values))), member.responses, member.among * self.base)
             for member, values in zip(members, expressions, strict=True)
         ]
         labels = [column.label for column in columns]
@@ -228,7 +228,7 @@ class Scope(Reader):
             marks = [j for j, column in enumerate(columns) if is_hazard and self.is_binary(column.values[0])]
             make = partial(Parametric, name, self._regression(name, samples, columns, link, separable or marks))
         triples = zip(members, samples, expressions, strict=True)
-        models = {member.variable: make(sample, values, labels, self.data) for member, sample, values in triples}
+        models = {member.variable: make(sample, values, labels, self.column) for member, sample, values in triples}
         self.models.append(models[variable])
         return models
 

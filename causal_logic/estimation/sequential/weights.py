@@ -47,13 +47,14 @@ def regime_weights(course: Course, free: Container[Visit] = ()) -> Weights:
     """
     course.require_current_naturals()
     scope, weight, before = course.scope, ONE, []
+    counted = ONE if scope.base is ONE else operation("!=", scope.base, ZERO)  # the others may have no chance at all
     for visit in course.visits:
         before.append(weight := weight * visit.stay)
         if visit.is_moot or visit in free:
             weight *= scope.data(visit.condition)
             continue
         law = course.law(visit)
-        treated = weight * complement(visit.ended) * _assigned_chance(scope, visit, law)
+        treated = weight * counted * complement(visit.ended) * _assigned_chance(scope, visit, law)
         is_known = visit.rule.is_fixed and law.levels  # then whoever counts had that level
         chance = law.chance(visit.value if is_known else Var(law.variable))
         weight = quotient(treated, chance) + weight * visit.ended * scope.data(visit.condition)
