@@ -8,7 +8,7 @@ from typing import NamedTuple
 from causal_logic.formula.expressions import Const, Draw, Expr, Natural, Op, Var, rewrite, substitute, walk
 from causal_logic.formula.tree import product
 from causal_logic.identification.criteria.instruments import setting_of
-from causal_logic.identification.simplest import folded
+from causal_logic.identification.tabulating import folded
 from causal_logic.identification.writing.assembly import conjuncts
 from causal_logic.question.estimands import Counterfactual, Summary, regimes
 from causal_logic.question.regimes import Regime, Rule

@@ -6,15 +6,11 @@ refusal, each counterfactual gets its minimal label, and each rule and condition
 
 from __future__ import annotations
 
-import itertools
-import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from causal_logic.errors import SourceError
 from causal_logic.formula.expressions import (
-    COMPARISONS,
     Const,
-    Draw,
     Expr,
     Level,
     Natural,
@@ -29,29 +25,29 @@ from causal_logic.formula.names import previous
 from causal_logic.formula.printing import is_truth
 from causal_logic.formula.tree import factors_of
 from causal_logic.graph.bits import Bits
+from causal_logic.identification.tabulating import folded, inputs_of, levels_given, narrowed, tabulated
+from causal_logic.identification.writing.assembly import conjuncts
 from causal_logic.question.estimands import Counterfactual, Summary
-from causal_logic.question.folding import apply
 from causal_logic.question.regimes import Regime, Rule
 from causal_logic.question.study import Study
 from causal_logic.question.text import describe
-from causal_logic.question.worlds import World, place_of
-
-_LARGEST_TABLE = 4096  # combinations of levels on which one rule is tried
+from causal_logic.question.worlds import World, leaves, place_of
 
 
 def simplest(study: Study, summary: Summary) -> Expr:
-    def labelled(node: Expr, known: dict[Expr, Expr]) -> Expr:
+    def labelled(node: Expr, known: Sequence[Expr]) -> Expr:
         def label(part: Expr) -> Expr | None:
             return _minimal(study, _pinned(study, part, known)) if isinstance(part, Counterfactual) else None
 
         return rewrite(node, label)
 
-    def statements(known: dict[Expr, Expr]) -> list[Expr]:
+    def statements(known: Sequence[Expr]) -> list[Expr]:
         parts = (part for each in summary.given for part in factors_of(labelled(each, known), "and"))
         return sorted({_sharpened(study, part) for part in parts} - {Const(1)}, key=repr)
 
-    given = tuple(statements(known := _levels_given(statements({}))))
-    of = folded(labelled(summary.of, known), _levels_given(given))
+    given = tuple(statements(known := statements(())))
+    factors = [labelled(part, ()) for part in conjuncts(summary.of) if is_truth(part)]  # where one fails, all is 0
+    of = folded(labelled(summary.of, [*known, *factors]), levels_given(given))
     if summary.kind not in ("E", "P"):
         return Summary(summary.kind, of, given, summary.share)
     if is_truth(of):
@@ -75,39 +71,16 @@ def contradiction(statements: Iterable[Expr]) -> str | None:
     return None
 
 
-def folded(node: Expr, values: dict[Expr, Expr]) -> Expr:
-    """The expression with these leaves put in, and worked out as far as it goes."""
-    if node in values:
-        return values[node]
-    node = node.map(lambda part: folded(part, values))
-    match node:
-        case Op("if", (Const(truth), then, otherwise)):
-            return then if truth else otherwise
-        case Op("*", args) if Const(0) in args:
-            return Const(0)
-        case Op(name, args) if name != "if":
-            return apply(name, args)
-        case Draw(_, (Const(0 | 1) as certain,)) if node.family == "bernoulli":
-            return certain
-    return node
-
-
-def _levels_given(statements: Iterable[Expr]) -> dict[Expr, Expr]:
-    equalities = (statement.args for statement in statements if isinstance(statement, Op) and statement.name == "=")
-    return {
-        leaf: level for leaf, level in equalities if isinstance(leaf, Var | Counterfactual) and isinstance(level, Const)
-    }
-
-
-def _pinned(study: Study, node: Counterfactual, known: dict[Expr, Expr]) -> Counterfactual:
-    """Among the units that meet the conditions, a rule may take the level that one of them gives an input."""
-    if study.indicators or all(rule.is_fixed for rule in node.regime.rules):
+def _pinned(study: Study, node: Counterfactual, known: Sequence[Expr]) -> Counterfactual:
+    """Among the units that meet the conditions, a rule need not ask what they settle."""
+    if study.indicators or not known or all(rule.is_fixed for rule in node.regime.rules):
         return node
     inputs: dict[Expr, Expr] = {}
-    for leaf, level in known.items():
+    for leaf in leaves(*known):
         if leaf == _minimal(study, Counterfactual(name := place_of(leaf)[0], node.regime)):
-            inputs[Natural(name) if name in node.regime.by_treatment else Var(name)] = level
-    return Counterfactual(node.variable, node.regime.map(lambda value: substitute(value, inputs)))
+            inputs[leaf] = Natural(name) if name in node.regime.by_treatment else Var(name)
+    conditions = [folded(each, inputs) for each in known if inputs.keys() >= set(leaves(each))]
+    return Counterfactual(node.variable, node.regime.map(lambda value: narrowed(study, value, conditions)))
 
 
 def _minimal(study: Study, node: Counterfactual) -> Expr:
@@ -117,7 +90,7 @@ def _minimal(study: Study, node: Counterfactual) -> Expr:
         constants: dict[Expr, Expr] = {Var(name): value for name, value in values.items() if isinstance(value, Const)}
         before, values = values, {}
         for name, value in before.items():
-            values[name] = value = _inlined(study, _tabulated(study, value, constants), before)
+            values[name] = value = _inlined(study, tabulated(study, value, constants), before)
             constants |= {Var(name): value} if isinstance(value, Const) else {}
     rules = [Rule(name, value) for name, value in values.items() if not _changes_nothing(study, name, values)]
     label = World(bits, rules).label(wanted)
@@ -158,51 +131,8 @@ def _inlined(study: Study, value: Expr, rules: dict[str, Expr]) -> Expr:
     whole = substitute(value, earlier)
     if not earlier or any(isinstance(node, Counterfactual) for node in walk(whole)):
         return value
-    simpler = _tabulated(study, whole, {})
-    return simpler if len(_inputs(simpler)) < len(_inputs(whole)) else value
-
-
-def _tabulated(study: Study, value: Expr, constants: dict[Expr, Expr]) -> Expr:
-    """The rule without the inputs that change nothing at any level."""
-    try:
-        value = folded(value, constants)
-        inputs = _inputs(value)
-        levels = [list(map(Const, study.levels.get(leaf.name) or _telling_levels(value, leaf))) for leaf in inputs]
-        if not 0 < math.prod(map(len, levels)) <= _LARGEST_TABLE:
-            return value
-        table = {cell: folded(value, dict(zip(inputs, cell, strict=True))) for cell in itertools.product(*levels)}
-    except SourceError:  # the rule has no value at some level, which the data may never reach
-        return value
-    idle: dict[Expr, Expr] = {}
-    for place, leaf in enumerate(inputs):
-        first = levels[place][0]
-        if all(result == cell[place] for cell, result in table.items()):
-            return leaf
-        if all(result == table[(*cell[:place], first, *cell[place + 1 :])] for cell, result in table.items()):
-            idle[leaf] = first
-    return folded(value, idle)
-
-
-def _inputs(value: Expr) -> list[Var | Natural]:
-    return list(dict.fromkeys(node for node in walk(value) if isinstance(node, Var | Natural)))
-
-
-def _telling_levels(value: Expr, leaf: Expr) -> list[float]:
-    """Where a rule only compares an input with numbers: one level at each, between each two, and beyond both ends."""
-    marks = set[float]()
-    for node in walk(value):
-        if leaf in node.parts():
-            others = [part for part in node.parts() if part != leaf]
-            match node, others:
-                case Op("and" | "or" | "not"), _:
-                    marks.add(0)
-                case Op(name), [Const(int(mark) | float(mark))] if name in COMPARISONS:
-                    marks.add(mark)
-                case _:
-                    return []
-    ordered = sorted(marks)
-    between = [(low + high) / 2 for low, high in itertools.pairwise(ordered)]
-    return [*ordered, *between, ordered[0] - 1.5, ordered[-1] + 1.5] if ordered else []
+    simpler = tabulated(study, whole, {})
+    return simpler if len(inputs_of(simpler)) < len(inputs_of(whole)) else value
 
 
 def _sharpened(study: Study, statement: Expr) -> Expr:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from causal_logic.errors import SourceError
 from causal_logic.formula.expressions import Const, Expr, Op, walk
 from causal_logic.formula.tree import product
-from causal_logic.identification.simplest import folded
+from causal_logic.identification.tabulating import folded
 from causal_logic.question.estimands import Summary, summaries
 from causal_logic.question.folding import number
 from causal_logic.question.worlds import leaves, place_of

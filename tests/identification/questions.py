@@ -180,6 +180,19 @@ def compound(d):
     return d.ask(f"E[{outcome}{given}]", regime)
 
 
+def threshold(d):
+    """A rule with a threshold, among units on one side of some threshold."""
+    a = d.rng.choice(d.causes)
+    (source,) = d.some([*d.measured[: d.measured.index(a)], a], 1, 1)
+    d.case = replace(d.case, ternary=tuple({*d.case.ternary, a, source}), arcs=(*d.case.arcs, (a, d.y)))
+    tests = ["> 0", "< 2", ">= 1", "!= 1", "<= 1"]
+    own, read = f"natural({a})", f"natural({a})" if source == a else source
+    rules = [f"if {read} {d.rng.choice(tests)} then {own} else 1", f"max({own}, 1)", f"min({own}, max({read}, 1))"]
+    y, among = f"{d.y}(g)", f"{source} {d.rng.choice(tests)}"
+    estimand = d.rng.choice([f"E[{y} | {among}]", f"P({y} = 1, {among})", f"E[{y} * ({among})]"])
+    return d.ask(estimand, f"regime g: {a} = {d.rng.choice(rules)}")
+
+
 def treated(d):
     treatments = d.some(d.causes)
     given = d.some(treatments) + d.some(d.others(*treatments), 0, 1)
@@ -305,6 +318,7 @@ FAMILIES = {
     "natural": under("natural"),
     "mixed": under("static", "dynamic", "random", "natural"),
     "compound": compound,
+    "threshold": threshold,
     "treated": treated,
     "nested": nested,
     "crossed": crossed,

@@ -38,6 +38,10 @@ IDENTIFIED = [
     (BOW + "binary Y", "P(Y(A=1) = 1) + P(Y(A=1) = 0)", "general"),
     (BOW + "binary A; regime g: A = max(natural(A), 0)", "E[Y(g)]", "general"),
     (BOW + "levels A in {0, 1, 2}", "E[Y(A=2) | A > 1]", "backdoor"),
+    (BOW + "levels A in {0, 1, 2}; regime g: A = max(natural(A), 1)", "E[Y(g) | A >= 1]", "general"),
+    (BOW + "regime g: A = max(natural(A), 1)", "P(Y(g) = 1, A >= 1)", "general"),
+    (BOW + "variable L; regime g: A = if L < 2 then natural(A) else 1", "E[Y(g) | L < 0.5]", "general"),
+    (BOW + "variable L, M; regime g: A = if L > M then natural(A) else 1", "E[Y(g) | L > M]", "general"),
     ("A -> M -> Y; A <-> M", "E[Y(A=1, M=M(A=0)) - Y(A=0)]", "general"),
     ("W -> Q; W <-> Q; L -> Y; regime g: W = 0, L = W != 0 and Q != 0", "E[Y(g)]", "backdoor"),
     ("time k in 0..1; A[k] -> Y; A[1] <-> Y; absorbing A[k]", "E[Y(A[..]=1)]", "backdoor"),
@@ -52,6 +56,7 @@ IDENTIFIED = [
 
 REFUSED = [
     (BOW, "E[Y(A=1)] / E[Y(A=0)]", "not identified", "hedge"),
+    (BOW + "regime g: A = max(natural(A), 1)", "E[Y(g) | A > 0]", "not identified", "district"),
     (BOW + "binary A", "E[Y(A=1) | A=0]", "not identified", "hedge"),
     (BOW + "binary A; regime g: A ~ bernoulli(0.4)", "E[Y(g) | A=0]", "not identified", "hedge"),
     (BOW + "Z -> A; assume monotone Z -> A", "E[Y(A=1) - Y(A=0)]", "not identified", "hedge"),
