@@ -39,7 +39,7 @@ IDENTIFIED = [
     (BOW + "binary A; regime g: A = max(natural(A), 0)", "E[Y(g)]", "general"),
     (BOW + "levels A in {0, 1, 2}", "E[Y(A=2) | A > 1]", "backdoor"),
     (BOW + "levels A in {0, 1, 2}; regime g: A = max(natural(A), 1)", "E[Y(g) | A >= 1]", "general"),
-    (BOW + "regime g: A = max(natural(A), 1)", "P(Y(g) = 1, A >= 1)", "general"),
+    (BOW + "regime g: A = max(natural(A), 1)", "P(Y(g) = 1, A >= 1)", "backdoor"),
     (BOW + "variable L; regime g: A = if L < 2 then natural(A) else 1", "E[Y(g) | L < 0.5]", "general"),
     (BOW + "variable L, M; regime g: A = if L > M then natural(A) else 1", "E[Y(g) | L > M]", "general"),
     ("A -> M -> Y; A <-> M", "E[Y(A=1, M=M(A=0)) - Y(A=0)]", "general"),

@@ -44,7 +44,7 @@ def _reported(query: Query, fields: dict[str, Any], scope: Scope, plan: Plan, mo
     from causal_logic.estimation.marginal.survival import survival_curves
 
     pieces = model.pieces
-    inference = infer(scope.run, model.coefficients, plan, scope.guards)
+    inference = infer(scope.run, model.coefficients, plan, scope.guards, sizes=scope.run[model.sizes])
     goal = str(query.options.get("goal", "min" if pieces[0].outcome in scope.study.events else "max"))
     rule = tuple(implied_rules(scope, model, [each.estimate for each in inference.intervals], goal))
     pairs = zip(model.columns, inference.intervals, strict=True)

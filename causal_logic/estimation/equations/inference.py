@@ -61,9 +61,17 @@ class Inference(NamedTuple):
 
 
 def infer(
-    run: Run, outputs: Sequence[Quantity], plan: Plan, guards: Sequence[AnyNode] = (), ratios: Sequence[bool] = ()
+    run: Run,
+    outputs: Sequence[Quantity],
+    plan: Plan,
+    guards: Sequence[AnyNode] = (),
+    ratios: Sequence[bool] = (),
+    sizes: Array | float = 1.0,
 ) -> Inference:
-    """Each output with its interval. Where `ratios` is true and the estimate above 0, that is on the log scale."""
+    """Each output with its interval. Where `ratios` is true and the estimate above 0, that is on the log scale.
+
+    Outputs in different units, as coefficients are, can be compared once multiplied by their `sizes`.
+    """
     estimates = _values(run, outputs, guards)
     if plan.se == "none":
         return Inference([Interval(value) for value in estimates.tolist()])
@@ -73,7 +81,8 @@ def infer(
     if plan.se == "sandwich":
         covariance = sandwich(run, outputs)
         errors = np.sqrt(covariance.diagonal())
-        return Inference(_intervals(estimates, errors, scale.around(errors, -z, z)), covariance, None, _doubts(errors))
+        intervals = _intervals(estimates, errors, scale.around(errors, -z, z))
+        return Inference(intervals, covariance, None, _doubts(errors * sizes))
     draws, draw_errors, warnings = _bootstrap(run, outputs, guards, plan)
     covariance = np.atleast_2d(np.cov(draws, rowvar=False))
     errors, tails = np.sqrt(covariance.diagonal()), [(1 - plan.level) / 2, (1 + plan.level) / 2]
@@ -85,7 +94,7 @@ def infer(
     else:
         low, high = np.quantile(scale.pivots(draws, draw_errors), tails, axis=0)
         ends = scale.around(np.sqrt(sandwich(run, outputs).diagonal()), -high, -low)
-    return Inference(_intervals(estimates, errors, ends), covariance, draws, warnings + _doubts(errors))
+    return Inference(_intervals(estimates, errors, ends), covariance, draws, warnings + _doubts(errors * sizes))
 
 
 def _doubts(errors: Array) -> tuple[str, ...]:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from causal_logic import limits
 from causal_logic.errors import DataError, require_extra
 from causal_logic.estimation.equations.design import Design
 from causal_logic.estimation.equations.nodes import MASS, Node
@@ -84,7 +86,12 @@ class Learned(Node[list[Any]]):
             targets = responses[:, 0]
         if np.allclose(weights, weights[0], rtol=1e-12, atol=0):
             return learner.fit(features, targets)
-        prefix = f"{learner.steps[-1][0]}__" if hasattr(learner, "steps") else ""
+        prefix, last = (f"{learner.steps[-1][0]}__", learner[-1]) if hasattr(learner, "steps") else ("", learner)
+        takes_weights = "sample_weight" in inspect.signature(last.fit).parameters
+        if not takes_weights and (weights == weights.round()).all():  # counts, or the draws of a bootstrap
+            limits.require_within(limits.TABLE_CELLS, weights.sum() * features.shape[1], f"cells for {self.name}")
+            rows = np.repeat(np.arange(len(weights)), weights.astype(np.intp))
+            return learner.fit(features[rows], targets[rows])
         return learner.fit(features, targets, **{f"{prefix}sample_weight": weights / weights.mean()})
 
     def predict(self, run: Run, design: Design, response: int) -> Array:

@@ -78,20 +78,24 @@ class Solution(Guess):
 
 
 class _Newton(Unknown):
-    def __init__(self, start: Sequence[float], name: str) -> None:
+    def __init__(self, start: Sequence[float], name: str, unit: float, cause: str) -> None:
         super().__init__()
-        self.start, self.name = np.array(start, dtype=float), name
+        self.start, self.name, self.unit, self.cause = np.array(start, dtype=float), name, unit, cause
 
     def compute(self, run: Run) -> Point:
         at = run.starts[self].at if self in run.starts else self.start
         misses = first = self.attempt(run, at)
-        for _ in range(100):
+        for taken in range(100):
             slopes = self._slopes(run)
             if not misses.any() and not slopes.any():
                 return Point(at, slopes)
             inverse = self._inverse(slopes)
             step = -inverse @ misses
-            if (np.abs(step) <= 1e-9 * (1 + np.abs(at))).all() or (np.abs(misses) <= 1e-13 * np.abs(first)).all():
+            if (np.abs(step) <= 1e-9 * (self.unit + np.abs(at))).all() or (
+                np.abs(misses) <= 1e-13 * np.abs(first)
+            ).all():
+                if not taken:  # the root may be this small only by its units
+                    self.attempt(run, at := at + step)
                 return Point(at, inverse)
             length = np.linalg.norm(step)
             for _ in range(40):  # halve the step until the next one would be shorter
@@ -100,7 +104,7 @@ class _Newton(Unknown):
                     break
                 step = step / 2
             at = at + step
-        raise DataError(f"the equations of {self.name} did not converge")
+        raise DataError(f"the equations of {self.name} did not converge" + f": {self.cause}" * bool(self.cause))
 
     def _slopes(self, run: Run) -> Array:
         zero = np.zeros(len(self.start))
@@ -110,15 +114,24 @@ class _Newton(Unknown):
         balanced = slopes / np.abs(slopes).max(axis=0)
         balanced /= np.abs(balanced).max(axis=1, keepdims=True)
         if not np.isfinite(balanced).all() or np.linalg.cond(balanced) > 1e13:
-            raise DataError(f"the equations of {self.name} have no single solution: their terms are collinear")
+            cause = self.cause or "their terms are collinear"
+            raise DataError(f"the equations of {self.name} have no single solution: {cause}")
         return np.asarray(np.linalg.inv(slopes), dtype=float)
 
 
 def root(
-    equations: Callable[[Sequence[Quantity]], Sequence[Quantity]], start: Sequence[float], name: str
+    equations: Callable[[Sequence[Quantity]], Sequence[Quantity]],
+    start: Sequence[float],
+    name: str,
+    *,
+    unit: float = 1,
+    cause: str = "",
 ) -> list[Quantity]:
-    """The values at which each of `equations(values)` sums to 0 over the units. `name` words a failure."""
-    unknown = _Newton(start, name)
+    """The values at which each of `equations(values)` sums to 0 over the units, to within a billionth of `unit`.
+
+    `name` and a likely `cause` word a failure.
+    """
+    unknown = _Newton(start, name, unit, cause)
     totals = [Total(equation) for equation in equations([Guess(unknown, j) for j in range(len(start))])]
     unknown.define(totals)
     return [Solution(unknown, j, *totals) for j in range(len(start))]

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from causal_logic import limits
 from causal_logic.errors import DataError
 from causal_logic.estimation.equations.design import Design
-from causal_logic.estimation.equations.nodes import ONE, ZERO, Quantity, complement
-from causal_logic.estimation.equations.reductions import Tally
+from causal_logic.estimation.equations.nodes import ONE, ZERO, Node, Quantity, complement
+from causal_logic.estimation.equations.reductions import Measured, Tally
 from causal_logic.estimation.equations.regression import Link, Regression, Sample
 from causal_logic.estimation.marginal.pieces import Piece
 from causal_logic.estimation.marginal.quantiles import Line, quantile_coefficients
@@ -22,6 +22,7 @@ from causal_logic.estimation.models.working import under
 from causal_logic.estimation.sequential.checks import require_subgroup
 from causal_logic.estimation.sequential.course import Course, truth
 from causal_logic.estimation.sequential.weights import recovered
+from causal_logic.formula.arrays import Array
 from causal_logic.formula.expressions import Const, Expr, Op, variables
 from causal_logic.question.text import describe
 
@@ -35,6 +36,7 @@ class Marginal(NamedTuple):
     columns: list[Column]
     coefficients: list[Quantity]
     link: Link
+    sizes: Node[Array]  # of the columns
 
 
 def fit_marginal(scope: Scope, pieces: Sequence[Piece], method: str) -> Marginal:
@@ -78,7 +80,8 @@ def fit_marginal(scope: Scope, pieces: Sequence[Piece], method: str) -> Marginal
             coefficients = quantile_coefficients(
                 scope, narrowed, link, summary.share, coefficients, is_rough=rows is first
             )
-    return Marginal(pieces, [columns[j] for j in kept], coefficients, link)
+    sizes = Measured(lambda run: run[regression].frame.spread[kept])
+    return Marginal(pieces, [columns[j] for j in kept], coefficients, link, sizes)
 
 
 def _outcome(outcome: Expr, kind: str) -> Expr:

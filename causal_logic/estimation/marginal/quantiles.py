@@ -53,7 +53,7 @@ def quantile_coefficients(
     found = list(start)
     for each in (width * scope.table.n ** (1 / 3), width * scope.table.n ** (1 / 6), width)[0 if is_rough else 2 :]:
         at = [float(scope.run[coefficient]) for coefficient in found]
-        found = root(partial(equations, each), at, "the model of the quantile")
+        found = root(partial(equations, each), at, "the model of the quantile", unit=width if link == "identity" else 1)
     return found
 
 

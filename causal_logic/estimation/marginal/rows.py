@@ -27,13 +27,11 @@ from causal_logic.estimation.sequential.doses import require_doses
 from causal_logic.estimation.sequential.estimators import Weighting
 from causal_logic.estimation.sequential.positivity import require_chance, require_strata
 from causal_logic.estimation.sequential.weights import Weights, regime_weights
-from causal_logic.estimation.structural.common import law_points
+from causal_logic.estimation.structural.common import DOSES, law_points
 from causal_logic.formula.expressions import Const, Expr, Var
 from causal_logic.formula.names import split_time
 from causal_logic.identification.routes import Sequence, Step
 from causal_logic.question.regimes import Rule
-
-DOSES = 11  # the points that stand for the law of a continuous treatment
 
 
 class Row(NamedTuple):

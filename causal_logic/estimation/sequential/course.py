@@ -19,6 +19,7 @@ from causal_logic.estimation.models.terms import term_variables
 from causal_logic.formula.expressions import Const, Draw, Expr, Natural, Op, Var, substitute, variables
 from causal_logic.formula.names import spell_level, split_time, timed, timed_among
 from causal_logic.formula.printing import is_truth
+from causal_logic.formula.tree import ONE as ALWAYS
 from causal_logic.formula.tree import Density, product
 from causal_logic.graph.reach import relevant
 from causal_logic.identification.routes import Sequence
@@ -117,6 +118,11 @@ class Course:
         self.stay = self._staying(history, *variables(route.outcome, self.condition))
         self.present = present * self.stay
         self._require_values()
+
+    @property
+    def is_settled_at_once(self) -> bool:
+        """Whether all the conditions are settled at the first step."""
+        return self.condition is ALWAYS and all(visit.condition is ALWAYS for visit in self.visits[1:])
 
     def law(self, visit: Visit) -> Law:
         """The chance of the treatment given its past."""

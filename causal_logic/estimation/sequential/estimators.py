@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from causal_logic.estimation.equations.nodes import Quantity, add, complement, constant, operation
-from causal_logic.estimation.equations.reductions import Tally
+from causal_logic.estimation.equations.nodes import ZERO, Quantity, add, complement, constant, operation
+from causal_logic.estimation.equations.reductions import Guard, Tally
 from causal_logic.estimation.equations.roots import quantile
 from causal_logic.estimation.models.scope import Scope
 from causal_logic.estimation.models.working import under
 from causal_logic.estimation.sequential.checks import checked, note_main_effects, require_subgroup, weights_for_checks
 from causal_logic.estimation.sequential.course import Course, truth
-from causal_logic.estimation.sequential.means import Estimator
+from causal_logic.estimation.sequential.means import Estimator, squared
 from causal_logic.estimation.sequential.regressions import Fitted, augmented, iterate, stages_of
 from causal_logic.estimation.sequential.simulator import Simulator
 from causal_logic.estimation.sequential.weights import Weights, recovered, regime_weights
@@ -18,6 +18,7 @@ from causal_logic.formula.names import split_time
 from causal_logic.formula.tree import ONE as ALWAYS
 from causal_logic.identification.routes import Sequence
 from causal_logic.question.estimands import Summary
+from causal_logic.question.text import describe
 
 METHODS = ("gformula", "montecarlo", "ipw", "aipw", "tmle")
 
@@ -31,12 +32,26 @@ def estimate_summary(scope: Scope, summary: Summary, route: Sequence, method: st
 def summarised(scope: Scope, summary: Summary, outcome: Expr, estimator: Estimator) -> Quantity:
     """The summary of `outcome`, from the means of functions of it."""
     if summary.kind == "Var":
-        return estimator.variance(outcome)
+        return _variance(scope, outcome, estimator)
     if summary.kind == "quantile":
         values = Tally((scope.data(outcome), scope.known(*variables(outcome))))
         return quantile(lambda limit: estimator.mean(Op("<=", (outcome, limit))), values, summary.share)
     outcome = outcome if summary.kind == "E" else truth(outcome)
     return _settled(estimator.mean(outcome)) if scope.is_binary(outcome) else estimator.mean(outcome)
+
+
+def _variance(scope: Scope, outcome: Expr, estimator: Estimator) -> Quantity:
+    if scope.is_binary(outcome):
+        risk = estimator.mean(outcome)
+        return risk * complement(risk)
+    variance, values = estimator.variance(outcome), scope.data(outcome)
+    fault = (
+        f"the variance of {describe(outcome)} comes out below 0, as the model of its squared residuals does not fit; "
+        "give its `model` line more terms, or use `using ipw`"
+    )
+    is_negative = operation("<", variance, -1e-12 * scope.mean(values * values))
+    scope.guards.append(Guard(is_negative, lambda part, row: fault, lambda run: run.resample is None))
+    return variance
 
 
 def _settled(risk: Quantity) -> Quantity:
@@ -68,8 +83,8 @@ class Weighting(Estimator):
         self.course, self.scope = weights.course, weights.course.scope
         self.weight = weights.used[-1] * self.scope.data(self.course.condition)
         first = self.course.visits[0].condition if self.course.visits else ALWAYS
-        settled_at_once = self.course.condition is ALWAYS and all(v.condition is ALWAYS for v in self.course.visits[1:])
-        self.whole = self.weight if self.scope.choices.normalize or not settled_at_once else self.scope.data(first)
+        is_plain = self.course.is_settled_at_once and not self.scope.choices.normalize
+        self.whole = self.scope.data(first) if is_plain else self.weight
 
     def mean(self, outcome: Expr) -> Quantity:
         return self.scope.total(self.weight * self.values(outcome)) / self.scope.total(self.whole)
@@ -82,9 +97,6 @@ class Weighting(Estimator):
             ended, settled = visits[-1].ended, under(outcome, dict.fromkeys(variables(outcome), Var(absorbed)))
             values = values * complement(ended) + ended * self.scope.data(settled)
         return values
-
-    def variance(self, outcome: Expr) -> Quantity:
-        return self.mean(Op("^", (Op("-", (outcome, self.mean(outcome))), Const(2))))
 
 
 class Regressing(Estimator):
@@ -99,9 +111,9 @@ class Regressing(Estimator):
     def variance(self, outcome: Expr) -> Quantity:
         first = self._fits(outcome)
         mean = self._average(first)
-        if self.course.scope.is_binary(outcome):
-            return mean * complement(mean)
-        return self._average(self._fits(Op("^", (outcome, Const(2))), first)) - mean * mean
+        centre = mean if self.course.is_settled_at_once else ZERO  # about the mean, so that no digits cancel
+        second = self._fits(squared(outcome, centre), [fit.less(centre) for fit in first])
+        return self._average(second) - (mean - centre) * (mean - centre)
 
     def _fits(self, outcome: Expr, first_moment: list[Fitted] | None = None) -> list[Fitted]:
         return iterate(self.course, outcome, self.weights, method=self.method, first_moment=first_moment or ())
@@ -112,7 +124,7 @@ class Regressing(Estimator):
 
     def _average(self, fits: list[Fitted]) -> Quantity:
         course, scope = self.course, self.course.scope
-        if course.condition is ALWAYS and all(visit.condition is ALWAYS for visit in course.visits[1:]):
+        if course.is_settled_at_once:
             share = scope.data(course.visits[0].condition)
         else:
             share = self.pseudo_outcome(self._fits(Const(1)))

@@ -14,5 +14,8 @@ class Estimator(ABC):
         """The mean of a function of the route's outcome, among the units that meet its conditions."""
 
     def variance(self, outcome: Expr) -> Quantity:
-        mean = self.mean(outcome)
-        return self.mean(Op("^", (outcome, Const(2)))) - mean * mean
+        return self.mean(squared(outcome, self.mean(outcome)))
+
+
+def squared(outcome: Expr, centre: Quantity) -> Expr:
+    return Op("^", (Op("-", (outcome, centre)), Const(2)))

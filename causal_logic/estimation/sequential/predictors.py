@@ -14,6 +14,7 @@ from causal_logic.estimation.models.working import AnyModel, Setting, is_affine,
 from causal_logic.estimation.sequential.course import Course
 from causal_logic.formula.expressions import Const, Expr, Var, variables
 from causal_logic.formula.names import split_time
+from causal_logic.question.study import Term
 
 
 class Predictor(NamedTuple):
@@ -22,9 +23,18 @@ class Predictor(NamedTuple):
 
 
 def by_history(
-    course: Course, stop: int, response: Quantity, reads: Iterable[str], link: Link, outcome: Expr | None = None
+    course: Course,
+    stop: int,
+    response: Quantity,
+    reads: Iterable[str],
+    link: Link,
+    outcome: Expr | None = None,
+    terms: Sequence[Term] = (),
 ) -> Predictor:
-    """Main effects of the history before step `stop`, among those in play. `outcome` is the response, if observed."""
+    """`terms`, or main effects of the history before step `stop`, among those in play.
+
+    `outcome` is the response, if that is observed.
+    """
     if not response.per_row:
         return Predictor(lambda setting: response, [])
     scope, visits, last = course.scope, course.visits, course.visits[stop - 1]
@@ -37,7 +47,8 @@ def by_history(
     name = f"the model of {', '.join(names)}" + ("" if outcome else f" after {last.treatment}")
     separable = outcome is None or response.fitted  # a trial value of a quantile may lie far out
     separable |= link == "logit" and all(scope.coding(x).levels for x in given)  # a stratum may have no event
-    model = scope.regress(name, response, given, among, link, like=names[0] if names else "", separable=separable)
+    like = names[0] if names else ""
+    model = scope.regress(name, response, terms or given, among, link, like=like, separable=separable)
     return Predictor(model.predict, [model])
 
 

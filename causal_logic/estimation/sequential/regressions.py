@@ -46,6 +46,10 @@ class Fitted(NamedTuple):
     assigned: list[Quantity]  # and in each branch
     value: Quantity  # this stage's pseudo-outcome
 
+    def less(self, centre: Quantity) -> Fitted:
+        assigned = [each - centre for each in self.assigned]
+        return Fitted(self.stage, self.response - centre, self.observed - centre, assigned, self.value - centre)
+
 
 def stages_of(course: Course) -> list[Stage]:
     stages: list[Stage] = []
@@ -99,7 +103,8 @@ def iterate(
             offsets = [each * each for each in (mean.observed, *mean.assigned)]
             response = later - 2 * mean.observed * mean.response + offsets[0]
         if fits or first_moment:
-            predictor = by_history(course, stage.stop, response, reads, link)
+            line = scope.lines.get(*reads) if not fits and len(reads) == 1 else None  # it shapes the variance too
+            predictor = by_history(course, stage.stop, response, reads, link, terms=line.terms if line else ())
         else:
             predictor = of_outcome(course, final)
         settings = [{}, *(setting for _, setting in stage.branches)]
@@ -159,7 +164,8 @@ def _tilted(predictions: list[Quantity], response: Quantity, weight: Quantity, *
     def equation(at: Sequence[Quantity]) -> list[Quantity]:
         return [weight * (response - tilt(predictions[0], at[0]) - perfect * at[0])]
 
-    (shift,) = root(equation, [0.0], "the targeting step")
+    cause = "it cannot move a prediction of exactly 0 or 1; use `using aipw`, or a smoother model of the outcome"
+    (shift,) = root(equation, [0.0], "the targeting step", cause=cause)
     return [tilt(prediction, shift) for prediction in predictions]
 
 

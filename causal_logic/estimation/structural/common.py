@@ -15,6 +15,8 @@ from causal_logic.formula.expressions import Const, Expr, Op, Var
 from causal_logic.formula.names import spell_level
 from causal_logic.question.text import describe
 
+DOSES = 11  # the points that stand for the law of a continuous variable
+
 
 def subgroup(scope: Scope, conditions: Sequence[Expr]) -> Quantity:
     """1 for the units that meet the conditions, of which there must be some."""
@@ -40,12 +42,12 @@ def features(scope: Scope, name: str) -> dict[str, Expr]:
 
 
 def instrumented_fit(
-    response: Quantity, regressors: Sequence[Quantity], instruments: Sequence[Quantity], name: str
+    scope: Scope, response: Quantity, regressors: Sequence[Quantity], instruments: Sequence[Quantity], name: str
 ) -> list[Quantity]:
     """The coefficients that solve Σ instrument · (response - Σ coefficient · regressor) = 0 for each instrument."""
 
     def equations(coefficients: Sequence[Quantity]) -> list[Quantity]:
-        residual = response - combination(coefficients, regressors)
+        residual = (response - combination(coefficients, regressors)) * scope.base
         return [instrument * residual for instrument in instruments]
 
     return root(equations, [0.0] * len(regressors), name)

@@ -96,24 +96,28 @@ def _require_baseline(course: Course) -> None:
             raise Unsuited(f"g-estimation cannot follow the rule for {visit.treatment}, which reads a later variable")
         if scope.has_units(visit.ended):
             raise Unsuited(f"an additive model cannot hold when events come before {visit.treatment}")
-    if course.condition is not ALWAYS or any(visit.condition is not ALWAYS for visit in course.visits[1:]):
+    if not course.is_settled_at_once:
         raise Unsuited("g-estimation takes only conditions that are settled at the first treatment")
 
 
 def _blips(course: Course) -> Blips:
     scope, first = course.scope, course.visits[0].treatment
-    among = subgroup(scope, [each for each in course.route.conditions if first not in variables(each)]) * scope.base
+    among = subgroup(scope, [each for each in course.route.conditions if first not in variables(each)])
     blips = Blips([], [], scope.data(course.route.outcome))
     for visit in reversed(course.visits):
         law, terms = course.law(visit), list(_terms(course, visit))
-        instruments = [
-            among * scope.data(modifier) * (scope.data(dose) - (law.expect(dose) if law.levels else law.mean()))
+        surprises = [
+            scope.data(modifier) * (scope.data(dose) - (law.expect(dose) if law.levels else law.mean()))
             for _, dose, modifier in terms
         ]
+        # An intercept and the modifiers take up the outcome's level, so that no variable's origin matters.
+        levels = list(dict.fromkeys(scope.data(modifier) for _, _, modifier in terms))
         columns, name = [product([dose, modifier]) for _, dose, modifier in terms], f"the effect of {visit.treatment}"
         regressors = list(map(scope.data, columns))
-        fitted = instrumented_fit(blips.untreated, regressors, instruments, name)
-        scope.note(Solved(name, {label: each for (label, _, _), each in zip(terms, fitted, strict=True)}, among))
+        instruments = [among * each for each in surprises + levels]
+        fitted = instrumented_fit(scope, blips.untreated, regressors + levels, instruments, name)[: len(terms)]
+        coefficients = {label: each for (label, _, _), each in zip(terms, fitted, strict=True)}
+        scope.note(Solved(name, coefficients, among * scope.base))
         untreated = blips.untreated - combination(fitted, regressors)
         blips = Blips(blips.columns + columns, blips.coefficients + fitted, untreated)
     _warn_of_constancy(course)

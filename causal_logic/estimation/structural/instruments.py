@@ -214,7 +214,8 @@ def _in_the_treated(projection: Projection) -> Quantity:
         regressors, instruments = (
             [by * each for by in (first, ONE) for each in columns] for first in (treatment, moved)
         )
-        fitted = instrumented_fit(outcome, regressors, instruments, f"the effect of {route.treatment} in the treated")
+        name = f"the effect of {route.treatment} in the treated"
+        fitted = instrumented_fit(scope, outcome, regressors, instruments, name)
         return scope.mean(combination(fitted[: len(columns)], columns), treated)
     first, reduced = (
         projection.model("", f"{route.instrument}:{name}", moved * values).predict()

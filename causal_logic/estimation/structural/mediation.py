@@ -14,6 +14,7 @@ right when that of the mediators is, or both the others are.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 
 from causal_logic import limits
@@ -23,11 +24,12 @@ from causal_logic.estimation.models.scope import Scope
 from causal_logic.estimation.models.working import AnyModel, Parametric, Setting
 from causal_logic.estimation.sequential.checks import checked, note_main_effects, weights_for_checks
 from causal_logic.estimation.sequential.course import Course, Unsuited
+from causal_logic.estimation.sequential.doses import require_doses
 from causal_logic.estimation.sequential.estimators import summarised
-from causal_logic.estimation.sequential.means import Estimator
+from causal_logic.estimation.sequential.means import Estimator, squared
 from causal_logic.estimation.sequential.positivity import require_chance, require_strata
 from causal_logic.estimation.sequential.weights import recovered, regime_weights, truncated
-from causal_logic.estimation.structural.common import law_points, require_complete, subgroup
+from causal_logic.estimation.structural.common import DOSES, law_points, require_complete, subgroup
 from causal_logic.formula.expressions import Const, Expr, Op, Var, variables
 from causal_logic.formula.tree import factors_of
 from causal_logic.identification.routes import Mediated, Sequence, Step
@@ -36,7 +38,7 @@ from causal_logic.question.regimes import Rule
 from causal_logic.question.text import describe
 
 METHODS = ("gformula", "ipw", "aipw")
-GRID_POINTS = 256  # shared among the continuous mediators, each of which gets from 3 to 11
+GRID_POINTS = 256  # shared among the continuous mediators, each of which gets from 3 to `DOSES`
 
 
 def mediated(scope: Scope, summary: Summary, route: Mediated, method: str, name: str = "") -> Quantity:
@@ -53,6 +55,7 @@ class Mediation(Estimator):
         self.among = subgroup(scope, route.conditions)
         self.given = (*route.covariates, route.treatment, *route.mediators)
         self.laws = [scope.law(each, self.given[: self.given.index(each)]) for each in route.mediators]
+        self.continuous = {law.variable for law in self.laws if not law.levels}
         self.drawn: Setting = {route.treatment: route.for_mediators}
         self.seen: Setting = {} if route.for_outcome is None else {route.treatment: route.for_outcome}
         for level in (route.for_mediators, *self.seen.values()):
@@ -69,18 +72,40 @@ class Mediation(Estimator):
                 self.weight if scope.choices.normalize else self.among
             )
         model = self._outcome_model(outcome)
-        worlds = self._worlds(model)
+        return self._standardised(values, model, model.predict, is_linear=_is_linear(model, self.continuous))
+
+    def variance(self, outcome: Expr) -> Quantity:
+        """The regression methods add a model of the squared residuals, with the terms of the outcome's."""
+        if self.method == "ipw":
+            return super().variance(outcome)
+        scope, mean, model = self.scope, self.mean(outcome), self._outcome_model(outcome)
+        residual, names = scope.data(outcome) - model.predict(), variables(outcome)
+        line = scope.lines.get(*names) if len(names) == 1 else None
+        name = f"the model of the variance of {describe(outcome)}"
+        spread = scope.regress(name, residual * residual, line.terms if line else self.given)
+
+        def predict(setting: Setting) -> Quantity:
+            gap = model.predict(setting) - mean
+            return spread.predict(setting) + gap * gap
+
+        return self._standardised(scope.data(squared(outcome, mean)), model, predict, is_linear=False)
+
+    def _standardised(
+        self, values: Quantity, model: AnyModel, predict: Callable[[Setting], Quantity], *, is_linear: bool
+    ) -> Quantity:
+        """The mean of `values`, given their prediction, which rests on `model` and may be linear in the mediators."""
+        scope, worlds = self.scope, self._worlds(is_linear)
 
         def averaged(setting: Setting) -> Quantity:
             for chance, mediators in worlds:
                 self._defer(model, {**mediators, **setting}, chance)
-            return add(chance * model.predict({**mediators, **setting}) for chance, mediators in worlds)
+            return add(chance * predict({**mediators, **setting}) for chance, mediators in worlds)
 
         total = self.among * averaged(self.seen)
         if self.method == "aipw":
             drawn = self._arm(self.route.for_mediators)
-            gaps = (chance * (model.predict(setting) - averaged(setting)) for chance, setting in self._seen_levels())
-            total += self.weight * (values - model.predict()) + drawn * add(gaps)
+            gaps = (chance * (predict(setting) - averaged(setting)) for chance, setting in self._seen_levels())
+            total += self.weight * (values - predict({})) + drawn * add(gaps)
         return scope.total(total) / scope.total(self.among)
 
     @cached_property
@@ -123,11 +148,10 @@ class Mediation(Estimator):
         link = scope.choices.link or ("logit" if scope.is_binary(outcome) else "identity")
         return scope.regress(f"the model of {describe(outcome)}", scope.data(outcome), self.given, link=link)
 
-    def _worlds(self, model: AnyModel) -> list[tuple[Quantity, Setting]]:
+    def _worlds(self, is_linear: bool) -> list[tuple[Quantity, Setting]]:
         """The values that the mediators may take under a*, with their chances. A continuous one is normal."""
-        continuous = {law.variable for law in self.laws if not law.levels}
-        is_linear = all(_is_linear(each, continuous) for each in (model, *(law.model for law in self.laws)))
-        points = 1 if is_linear else min(11, max(3, int(GRID_POINTS ** (1 / len(continuous)))))
+        is_linear = is_linear and all(_is_linear(law.model, self.continuous) for law in self.laws)
+        points = 1 if is_linear else min(DOSES, max(3, int(GRID_POINTS ** (1 / max(1, len(self.continuous))))))
         size = math.prod(len(law.levels) or points for law in self.laws)
         limits.require_within(limits.SUMMED, size, "combinations of mediators to sum over (ipw needs no sum)")
         worlds: list[tuple[Quantity, Setting]] = [(ONE, {})]
@@ -142,11 +166,15 @@ class Mediation(Estimator):
         return worlds
 
     def _require_overlap(self) -> None:
-        """Each level that a mediator takes under a* must also occur with the treatment that the outcome sees."""
+        """Each value that a mediator takes under a* must also occur with the treatment that the outcome sees."""
         scope, rows = self.scope, self.among * self.scope.base
         for level in self.seen.values():
             rows *= scope.data(Op("=", (Var(self.route.treatment), level)))
-        for law in (law for law in self.laws if law.levels):
+        for law in self.laws:
+            if not law.levels:
+                doses = [(rows * share, dose) for share, dose in law_points(law, self.drawn, DOSES)]
+                require_doses(scope, law, doses, extrapolates=self.method == "gformula")
+                continue
             pairs = zip(law.chances(self.drawn), law.levels, strict=True)
             needed = [(rows * _possible(chance), Const(level)) for chance, level in pairs]
             for reached, level in needed:

@@ -24,6 +24,7 @@ ASSUMPTION_NEEDED = (
     "with `assume unmodified {0} -> {1} by Z`, the effect in the treated; with `assume monotone Z -> {0}`, "
     "the effect in compliers, where {0}(Z=1) > {0}(Z=0)."
 )
+_ZERO_AND_ONE = "`unmodified` needs {0} to be 1 in the treated and 0 in the others: `derive` such a treatment."
 
 
 class Contrast(NamedTuple):
@@ -65,13 +66,13 @@ def find_instrument(setting: Setting, contrast: Contrast, request: Request) -> I
     statements = [part for condition in contrast.given for part in factors_of(condition, "and")]
     baseline = [s for s in statements if all(isinstance(n, Var) and n.name not in affected for n in leaves(s))]
     group = [statement for statement in statements if statement not in baseline]
-    failures = []
+    failures, is_coded = [], {contrast.treated, contrast.untreated} <= {Const(0), Const(1)}
     for assumption in setting.study.assumptions:
         arms = _compliers(group, treatment, assumption.cause) if assumption.kind == "monotone" else None
         about_effect = (assumption.cause, assumption.effect) == (treatment, outcome)
         fits = {
             "constant": about_effect,  # the same effect for everyone, so in any group
-            "unmodified": about_effect and group == [Op("=", (Var(treatment), Const(1)))],
+            "unmodified": about_effect and is_coded and group == [Op("=", (Var(treatment), Const(1)))],
             "monotone": arms is not None and assumption.effect == treatment,
         }[assumption.kind]
         if fits:
@@ -80,6 +81,8 @@ def find_instrument(setting: Setting, contrast: Contrast, request: Request) -> I
                 levels = contrast.treated, contrast.untreated
                 return Instrumented(*found, treatment, outcome, *levels, assumption, arms, tuple(baseline))
             failures.append(found)
+        elif about_effect and assumption.kind == "unmodified" and not is_coded:
+            failures.append(refusal(_ZERO_AND_ONE.format(treatment)))
     return failures[0] if failures else refusal(ASSUMPTION_NEEDED.format(treatment, outcome), kind="assumption")
 
 
@@ -108,7 +111,7 @@ def _search(
     if hidden := study.graph.latent & {contrast.treatment, contrast.outcome, named, *variables(*baseline)}:
         return refusal(f"{min(hidden)} is latent.")
     levels = {contrast.treated, contrast.untreated}
-    if assumption.kind != "constant" and not _two_levels(study.levels.get(contrast.treatment), levels, assumption):
+    if assumption.kind != "constant" and not _two_levels(study.levels.get(contrast.treatment), levels):
         return refusal(f"`{assumption.kind}` speaks of a treatment whose two levels are those of the contrast.")
     x, y = bits.mask(contrast.treatment), bits.mask(contrast.outcome)
     must = bits.mask((*variables(*baseline), *(request.adjusting or ()))) & ~x
@@ -135,13 +138,9 @@ def _search(
     return Failure("criterion fails", lambda: _witness(setting, contrast, first))
 
 
-def _two_levels(declared: tuple[object, ...] | None, levels: set[Expr], assumption: Assumption) -> bool:
+def _two_levels(declared: tuple[object, ...] | None, levels: set[Expr]) -> bool:
     numbers = {level.value for level in levels if isinstance(level, Const) and not isinstance(level.value, str)}
-    return (
-        len(numbers) == 2
-        and numbers == set(declared or numbers)
-        and (assumption.kind == "monotone" or numbers == {0, 1})
-    )
+    return len(numbers) == 2 and numbers == set(declared or numbers)
 
 
 def _witness(setting: Setting, contrast: Contrast, task: Separation | None) -> Witness:

@@ -139,3 +139,19 @@ def test_an_earlier_treatment_keeps_its_categories_in_a_pooled_line(levels, coun
     result = model.query(f"estimate E[Y(A[..]={first})] using ipw", data=data)
     assert len(result.diagnostics.models[0].coefficients) == 2 * count
     assert result.estimate == pytest.approx(data["Y"][(data["A0"] == levels[0]) & (data["A1"] == levels[0])].mean())
+
+
+def test_a_learner_that_takes_no_weights_gets_repeated_rows():
+    neighbours = pytest.importorskip("sklearn.neighbors")
+    cells = {"L": [0, 0, 1, 1, 0, 1], "A": [0, 1, 0, 1, 1, 1], "Y": [1, 2, 3, 5, 4, 9], "n": [4, 3, 4, 1, 1, 3]}
+    model, learners = cl.parse("L -> {A, Y}; A -> Y; data count n"), {"Y": neighbours.KNeighborsRegressor(4)}
+    result = model.query("estimate E[Y(A=1)] using gformula with se=none", cells, learners=learners)
+    assert result.estimate == pytest.approx((2.5 + 8) / 2)
+
+
+def test_targeting_names_predictions_that_it_cannot_move():
+    tree, random = pytest.importorskip("sklearn.tree"), np.random.default_rng(0)
+    table = {"L": random.normal(size=200), "A": random.integers(2, size=200), "Y": random.integers(2, size=200)}
+    learners = {"Y": tree.DecisionTreeClassifier(random_state=0)}
+    with pytest.raises(DataError, match="cannot move a prediction of exactly 0 or 1"):
+        cl.parse("L -> {A, Y}; A -> Y").query("estimate E[Y(A=1)] using tmle", table, learners=learners)
