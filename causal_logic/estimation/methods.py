@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from causal_logic.estimation.equations.nodes import Quantity
 from causal_logic.estimation.models.scope import Scope
 from causal_logic.estimation.plugin.nodes import Plugged
@@ -48,6 +50,8 @@ def routed(scope: Scope, term: Expr, route: Route, method: str) -> Quantity:
         one = mean_of(term)
         return instrumented_mean(scope, route, one[2]) if one else instrumented(scope, route)
     assert isinstance(term, Summary)
+    if term.kind == "quantile" and scope.choices.link == "log":  # the link suits the outcome, not its indicators
+        scope = replace(scope, choices=replace(scope.choices, link=None))
     name = "; ".join(map(describe_regime, regimes(term))) or "as observed"
     if isinstance(route, Mediated):
         return mediated(scope, term, route, method, describe(term.of))

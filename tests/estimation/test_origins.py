@@ -101,3 +101,36 @@ def test_a_small_coefficient_of_a_large_dose_has_a_standard_error():
 def test_unmodified_says_how_to_code_the_treatment():
     result = cl.parse(INSTRUMENTED).query("identify E[Y(A=2) - Y(A=1) | A = 2] using iv")
     assert "needs A to be 1 in the treated" in result.witness.text
+
+
+def test_a_line_lends_its_terms_to_a_function_of_several_variables():
+    table = TABLE | {"Y": np.exp(TABLE["A"] + TABLE["L"] ** 2 + TABLE["V"])}
+    model = cl.parse(POINT + "; model Y ~ A + L + L^2 + V")
+    effect = "E[log(Y(A=1) / (1 + V))] - E[log(Y(A=0) / (1 + V))]"
+    result = model.query(f"estimate {effect} using gformula", table)
+    assert result.estimate == pytest.approx(1)
+
+
+def test_a_skewed_mediator_overlaps_by_its_own_values_and_gets_a_warning():
+    table = TABLE | {"M": RANDOM.exponential(1 + 0.3 * TABLE["A"])}
+    result = cl.parse(MEDIATED).query("estimate E[Y(A=1, M=M(A=0))]", table)
+    assert not result.diagnostics.extrapolation and "skewed" in result.warnings[0]
+
+
+def test_a_constant_effect_is_not_constant_on_another_scale():
+    model = cl.parse(POINT + "; assume constant A -> Y")
+    assert not model.query("estimate E[2 * Y(A=1)] using gestimation", TABLE).warnings
+    assert "the effect on Y > 1" in model.query("estimate P(Y(A=1) > 1) using gestimation", TABLE).warnings[0]
+    with pytest.raises(cl.SourceError, match="no `link`"):
+        model.query("estimate E[Y(A=1)] using gestimation with link=log", TABLE)
+
+
+def test_the_indicators_of_a_quantile_are_logistic_under_a_log_link():
+    model, query = cl.parse(POINT), "estimate quantile(Y(A=1), 0.8) using gformula"
+    table = TABLE | {"Y": np.exp(TABLE["Y"])}
+    assert model.query(f"{query} with link=log", table).estimate == model.query(query, table).estimate
+
+
+def test_a_rule_that_fixes_the_dose_of_some_is_standardised():
+    result = cl.parse("V -> {M, Y}; M -> Y").query("estimate E[Y(M=natural(M) * V)]", TABLE | {"Y": 3 * TABLE["M"]})
+    assert (result.method, result.estimate) == ("gformula", pytest.approx(3 * (TABLE["M"] * TABLE["V"]).mean()))

@@ -26,8 +26,9 @@ from causal_logic.estimation.sequential.course import Course, Unsuited, Visit
 from causal_logic.estimation.sequential.doses import require_doses
 from causal_logic.estimation.sequential.estimators import Weighting
 from causal_logic.estimation.sequential.positivity import require_chance, require_strata
+from causal_logic.estimation.sequential.tails import require_tails
 from causal_logic.estimation.sequential.weights import Weights, regime_weights
-from causal_logic.estimation.structural.common import DOSES, law_points
+from causal_logic.estimation.structural.common import law_points
 from causal_logic.formula.expressions import Const, Expr, Var
 from causal_logic.formula.names import split_time
 from causal_logic.identification.routes import Sequence, Step
@@ -105,13 +106,14 @@ class Equations:
         scope, law = self.scope, self.course.law(visit)
         reached *= complement(scope.data(Var(law.previous))) if law.previous else ONE
         if not law.levels:
-            points = law_points(self.numerators[visit.treatment], {}, DOSES)
+            points = law_points(self.numerators[visit.treatment], {})
             require_doses(scope, law, [(reached * share, dose) for share, dose in points], extrapolates=False)
             return True
         needed = [(reached, Const(level)) for level in law.levels]
         for _, level in needed:
             require_chance(scope, law, level, reached)
         require_strata(scope, law, needed)
+        require_tails(scope, law, needed)
         return True
 
     # One history at a time
@@ -186,7 +188,7 @@ class Equations:
         if others or is_early or piece.summary.kind in ("hazard", "quantile"):
             message = "with a continuous treatment, aipw fits the mean under one dose only"
             raise Unsuited(message, hint="use `using ipw`")
-        for share, dose in law_points(self.numerators[name], {}, DOSES):
+        for share, dose in law_points(self.numerators[name], {}):
             course = Course(self.scope, _set(piece.route, {name: dose}))
             weight = self.eligible * share * self._chance({name: dose}, but=name)
             yield Row({name: dose}, weight, partial(observed.predicted, course), observed.bottom)

@@ -182,7 +182,7 @@ class Scope(Reader):
         self,
         name: str,
         response: Quantity,
-        given: Sequence[str] | Sequence[Term],
+        given: Sequence[str | Term],
         among: Quantity = ONE,
         link: Link = "identity",
         *,

@@ -12,6 +12,7 @@ from causal_logic.estimation.sequential.course import Course, Unsuited
 from causal_logic.estimation.sequential.doses import check_skew, require_doses
 from causal_logic.estimation.sequential.following import following
 from causal_logic.estimation.sequential.positivity import NEGLIGIBLE, Unsupported, require_chance, require_strata
+from causal_logic.estimation.sequential.tails import require_tails
 from causal_logic.estimation.sequential.weights import Weights, regime_weights
 from causal_logic.formula.expressions import Expr, variables
 from causal_logic.formula.names import split_time
@@ -82,8 +83,10 @@ def _check_step(weights: Weights, step: int, extrapolates: bool) -> bool:
             for rows, value in assigned:
                 require_chance(scope, law, value, rows, is_doubtful=is_doubtful)
             require_strata(scope, law, assigned)
+            require_tails(scope, law, assigned)
     if fact := _stranded(weights, step):
-        raise Unsupported(fact, NO_WEIGHTS)
+        could_extrapolate = step or scope.coding(visit.treatment).kind == "numeric"
+        raise Unsupported(fact, NO_WEIGHTS) if could_extrapolate else Unsupported(fact)
     return True
 
 
@@ -110,7 +113,7 @@ def note_main_effects(
 ) -> None:
     """Regressions on main effects cannot see how an effect varies with `others`, which the question asks."""
     names, choices = variables(outcome), scope.choices
-    others = [name for name in dict.fromkeys(others) if name not in (treatment, *names)]
+    others = [name for name in dict.fromkeys(others) if name not in names]
     if not (others and names) or choices.saturated or split_time(names[0])[0] in choices.learners:
         return
     limit = f"main effects only, which take the effect of {treatment} to be the same whatever {describe_names(others)}"

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
-from typing import NamedTuple
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -16,6 +14,7 @@ from causal_logic.estimation.equations.run import Run
 from causal_logic.estimation.models.laws import Law
 from causal_logic.estimation.models.scope import Scope
 from causal_logic.estimation.models.terms import term_variables
+from causal_logic.estimation.sequential.quadrature import Branch, normal_points
 from causal_logic.formula.expressions import Const, Draw, Expr, Natural, Op, Var, substitute, variables
 from causal_logic.formula.names import spell_level, split_time, timed, timed_among
 from causal_logic.formula.printing import is_truth
@@ -30,13 +29,6 @@ from causal_logic.question.text import describe
 
 class Unsuited(SourceError):
     """The method cannot serve this question, though another may."""
-
-
-class Branch(NamedTuple):
-    """A value that a rule may assign, and its chance."""
-
-    chance: Expr
-    value: Expr
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,15 +69,11 @@ class Visit:
             return [Branch(Const(1), draw)]
         if draw.levels:
             return [Branch(Density(draw, Const(level)), Const(level)) for level in draw.levels]
-        mean, spread = draw.args
-        return [Branch(Const(share), Op("+", (mean, Op("*", (Const(z), spread))))) for z, share in normal_grid()]
+        return normal_points(draw.args[0], draw.args[1])
 
-
-@cache
-def normal_grid(size: int = 11) -> list[tuple[float, float]]:
-    """Points and shares with which a sum stands for a standard normal mean: Gauss-Hermite quadrature."""
-    points, weights = np.polynomial.hermite_e.hermegauss(size)
-    return list(zip(points.tolist(), (weights / math.sqrt(2 * math.pi)).tolist(), strict=True))
+    @property
+    def is_normal(self) -> bool:
+        return isinstance(self.value, Draw) and not self.value.levels
 
 
 class Course:

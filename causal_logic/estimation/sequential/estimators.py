@@ -66,8 +66,11 @@ def estimator_of(course: Course, method: str) -> Estimator:
     weights = checked(regime_weights(course)) if weighs else weights_for_checks(course)
     treatments = [split_time(visit.treatment)[0] for visit in course.visits if not visit.loses]
     if treatments and not weighs:
-        others = [*treatments, *variables(*course.route.conditions)]
-        is_iterated = method == "gformula" and len(stages_of(course)) > 1
+        is_iterated, read = method == "gformula" and len(stages_of(course)) > 1, variables(*course.route.conditions)
+        others = [name for name in (*treatments, *read) if name != treatments[0]]
+        if is_iterated and treatments[0] in read and not course.scope.choices.saturated:
+            doubt = f"which may not fit a condition on {treatments[0]}"
+            course.scope.note(f"the earlier regressions have main effects only, {doubt}; use weights, as aipw does")
         note_main_effects(course.scope, course.route.outcome, treatments[0], others, is_iterated=is_iterated)
     if method == "montecarlo" and course.visits:
         return Simulator(course)

@@ -72,12 +72,12 @@ def require_chance(scope: Scope, law: Law, value: Expr, reached: Quantity, *, is
             fact = f"{model.name} is separated, and gives {treatment}={spell_level(level or 0)} no chance"
             advice = "but the question needs that; use fewer terms, or over time `with lags=1`"
             return Unsupported(f"{fact} at {part.table.row_name(row)}", advice)
-        return Unsupported(_nobody(treatment, level, part.table.stratum(names, row)))
+        return Unsupported(nobody(treatment, level, part.table.stratum(names, row)))
 
     scope.require(Guard(Rows(impossible, chance, reached, model.fit), explain, needed, [model.fit]))
 
 
-def _nobody(treatment: str, level: Level | None, stratum: str) -> str:
+def nobody(treatment: str, level: Level | None, stratum: str) -> str:
     where = f" where {stratum}" if stratum else ""
     return f"no unit has {treatment}={spell_level(level or 0)}{where}"
 
@@ -119,7 +119,7 @@ class _Strata(Node[tuple[Mask, Mask]]):
             if rows is not ZERO and lacking.any():
                 empty = lacking & (self._sums(run, [rows])[0] != 0)
                 if (empty & telling).any():
-                    raise Unsupported(_nobody(self.treatment, level, self._name(empty & telling)), BRIDGE)
+                    raise Unsupported(nobody(self.treatment, level, self._name(empty & telling)), BRIDGE)
                 count += int(empty.sum())
         return count
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from causal_logic.estimation.equations.nodes import ONE, ZERO, Quantity, complem
 from causal_logic.estimation.equations.reductions import Guard
 from causal_logic.estimation.equations.regression import Link
 from causal_logic.estimation.models.scope import Scope
+from causal_logic.estimation.models.terms import term_variables
 from causal_logic.estimation.models.working import AnyModel, Setting, is_affine, under
 from causal_logic.estimation.sequential.course import Course
 from causal_logic.formula.expressions import Const, Expr, Var, variables
@@ -23,33 +24,39 @@ class Predictor(NamedTuple):
 
 
 def by_history(
-    course: Course,
-    stop: int,
-    response: Quantity,
-    reads: Iterable[str],
-    link: Link,
-    outcome: Expr | None = None,
-    terms: Sequence[Term] = (),
+    course: Course, stop: int, response: Quantity, reads: Collection[str], link: Link, outcome: Expr | None = None
 ) -> Predictor:
-    """`terms`, or main effects of the history before step `stop`, among those in play.
+    """Main effects of the history before step `stop`, among those in play. `outcome` is the response, if observed.
 
-    `outcome` is the response, if that is observed.
+    After the last step, the lines of the variables that the response `reads` lend it their terms.
     """
     if not response.per_row:
         return Predictor(lambda setting: response, [])
     scope, visits, last = course.scope, course.visits, course.visits[stop - 1]
+    is_last = stop == len(visits)
     lost = {visit.treatment for visit in visits if visit.loses}
     given = [name for name in course.needed(reads, (*last.history, last.treatment)) if name not in lost]
     if absorbed := course.absorbed(last.history):
         given = [name for name in given if split_time(name)[0] != split_time(absorbed)[0]]
-    among = (visits[stop].present if stop < len(visits) else course.present) * complement(last.ended)
+    among = (course.present if is_last else visits[stop].present) * complement(last.ended)
     names = variables(outcome or course.route.outcome)
     name = f"the model of {', '.join(names)}" + ("" if outcome else f" after {last.treatment}")
     separable = outcome is None or response.fitted  # a trial value of a quantile may lie far out
     separable |= link == "logit" and all(scope.coding(x).levels for x in given)  # a stratum may have no event
-    like = names[0] if names else ""
-    model = scope.regress(name, response, terms or given, among, link, like=like, separable=separable)
+    like, terms = names[0] if names else "", with_lent_terms(scope, given, reads, course.history) if is_last else given
+    model = scope.regress(name, response, terms, among, link, like=like, separable=separable)
     return Predictor(model.predict, [model])
+
+
+def with_lent_terms(
+    scope: Scope, given: Sequence[str], names: Collection[str], history: Collection[str]
+) -> list[Term | str]:
+    """The terms that read only the history, from the lines of later `names`; and the rest of `given`."""
+    lines = (scope.lines[name] for name in sorted(names) if name in scope.lines and name not in history)
+    terms = (term for line in lines for term in line.terms if set(variables(*term.factors)).issubset(history))
+    lent = {frozenset(term.factors): term for term in terms if variables(*term.factors)}.values()
+    held = term_variables(lent)
+    return [*lent, *(name for name in given if name not in held)]
 
 
 def of_outcome(course: Course, outcome: Expr) -> Predictor:

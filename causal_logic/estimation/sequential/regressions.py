@@ -6,11 +6,13 @@ follow-up has a single outcome model.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
+from causal_logic import limits
 from causal_logic.estimation.equations.nodes import ONE, ZERO, Quantity, add, complement, operation, quotient
 from causal_logic.estimation.equations.reductions import Total
 from causal_logic.estimation.equations.roots import root
@@ -18,6 +20,7 @@ from causal_logic.estimation.equations.run import Run
 from causal_logic.estimation.models.working import AnyModel, Saturated, Setting, under
 from causal_logic.estimation.sequential.course import Course, Visit
 from causal_logic.estimation.sequential.predictors import by_history, of_outcome
+from causal_logic.estimation.sequential.quadrature import EVEN_POINTS, POINTS, Branch, fitting_points
 from causal_logic.estimation.sequential.separation import require_limit
 from causal_logic.estimation.sequential.weights import Weights
 from causal_logic.formula.expressions import Const, Expr, Op, Var, variables
@@ -58,14 +61,29 @@ def stages_of(course: Course) -> list[Stage]:
         if not joins or len(stages[-1].branches) * len(visit.branches) > MOST_BRANCHES:
             stages.append(Stage(position, position, [(ALWAYS, {})]))
         last = stages.pop()
-        branches = [more for chance, setting in last.branches for more in _branches(course, visit, chance, setting)]
-        stages.append(Stage(last.start, position + 1, branches))
+        stages.append(Stage(last.start, position + 1, list(_forked(course, last.branches, visit, visit.branches))))
     return stages
 
 
-def _branches(course: Course, visit: Visit, chance: Expr, setting: Setting) -> Iterable[tuple[Expr, Setting]]:
+def _refined(course: Course, stage: Stage, models: Sequence[AnyModel]) -> Stage:
+    """The stage, with points for each normal rule that suit the models."""
+    visits, branches = course.visits[stage.start : stage.stop], list[tuple[Expr, Setting]]([(ALWAYS, {})])
+    if not (normals := sum(visit.is_normal for visit in visits)):
+        return stage
+    for visit in visits:
+        forks, most = visit.branches, EVEN_POINTS if normals == 1 else POINTS
+        if visit.is_normal:
+            forks = fitting_points(visit.value.parts()[0], visit.value.parts()[1], visit.treatment, models, most)
+        limits.require_within(limits.SUMMED, len(branches) * len(forks), "doses to sum over (ipw needs no sum)")
+        branches = list(_forked(course, branches, visit, forks))
+    return Stage(stage.start, stage.stop, branches)
+
+
+def _forked(
+    course: Course, branches: Sequence[tuple[Expr, Setting]], visit: Visit, forks: Sequence[Branch]
+) -> Iterable[tuple[Expr, Setting]]:
     previous = None if visit.loses else course.scope.previous(visit.treatment)
-    for branch in visit.branches:
+    for (chance, setting), branch in itertools.product(branches, forks):
         value = branch.value if previous is None else Op("max", (Var(previous), branch.value))
         value = under(value, setting)
         if previous and not variables(value):  # fold the constants, so that a long run of steps does not nest
@@ -97,16 +115,17 @@ def iterate(
     link = scope.link_for(final)
     later, reads, conditions = scope.data(final), set(variables(final)), ONE
     for number, stage in reversed(list(enumerate(stages))):
-        visit, response, offsets = course.visits[stage.start], later, [ZERO] * (len(stage.branches) + 1)
+        visit, response, offsets = course.visits[stage.start], later, []
         if first_moment:
             mean = first_moment[number]
             offsets = [each * each for each in (mean.observed, *mean.assigned)]
             response = later - 2 * mean.observed * mean.response + offsets[0]
         if fits or first_moment:
-            line = scope.lines.get(*reads) if not fits and len(reads) == 1 else None  # it shapes the variance too
-            predictor = by_history(course, stage.stop, response, reads, link, terms=line.terms if line else ())
+            predictor = by_history(course, stage.stop, response, reads, link)
         else:
             predictor = of_outcome(course, final)
+        stage = first_moment[number].stage if first_moment else _refined(course, stage, predictor.models)
+        offsets = offsets or [ZERO] * (len(stage.branches) + 1)
         settings = [{}, *(setting for _, setting in stage.branches)]
         predictions = [predictor.predict(setting) + offset for setting, offset in zip(settings, offsets, strict=True)]
         _require_support(course, stage, predictor.models, weights, method)

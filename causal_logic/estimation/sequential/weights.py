@@ -13,6 +13,7 @@ from causal_logic.estimation.models.scope import Scope
 from causal_logic.estimation.models.working import is_affine, under
 from causal_logic.estimation.sequential.course import Course, Unsuited, Visit
 from causal_logic.estimation.sequential.positivity import require_chance
+from causal_logic.estimation.sequential.tails import require_tails
 from causal_logic.formula.expressions import Const, Draw, Expr, Op, Var
 from causal_logic.formula.tree import Density
 from causal_logic.identification.routes import Step
@@ -74,10 +75,9 @@ def _assigned_chance(scope: Scope, visit: Visit, law: Law) -> Quantity:
         hit = Density(rule, observed) if isinstance(rule, Draw) else Op("=", (observed, rule))
         return scope.data(hit) * scope.data(condition)
 
-    is_normal = isinstance(visit.value, Draw) and not visit.value.levels
-    if not visit.reads_natural and is_normal != bool(law.levels):
+    if not visit.reads_natural and visit.is_normal != bool(law.levels):
         return gives(observed)
-    if law.levels and not is_normal:
+    if law.levels and not visit.is_normal:
         return add(gives(Const(level)) * chance for level, chance in zip(law.levels, law.chances(), strict=True))
     if law.levels or not (visit.treatment in visit.rule.natural_inputs and is_affine(visit.value, visit.treatment)):
         kind = "few values" if law.levels else "a density"
@@ -87,6 +87,9 @@ def _assigned_chance(scope: Scope, visit: Visit, law: Law) -> Quantity:
         raise Unsuited(message, hint="use `using gformula`, or `msm` for a dose-response curve")
     at_zero, at_one = (under(visit.value, {visit.treatment: Const(x)}) for x in (0, 1))
     slope = Op("-", (at_one, at_zero))
+    if scope.has_units(scope.data(Op("=", (slope, Const(0))))):
+        message = f"the rule gives some units one fixed dose of {visit.treatment}, which almost none gets in the data"
+        raise Unsuited(message, hint="use `using gformula`")
     natural = Op("/", (Op("-", (observed, at_zero)), slope))
     condition = scope.data(under(visit.condition, {visit.treatment: natural}))
     return quotient(law.chance(natural) * condition, scope.data(Op("abs", (slope,))))
@@ -113,6 +116,7 @@ def recovered(scope: Scope, recovery: Sequence[Step]) -> Scope:
         law, zero = scope.law(step.rule.treatment, step.covariates), Const(0)
         scope.note(law)
         require_chance(scope, law, zero, law.model.sample.weight)
+        require_tails(scope, law, [(law.model.sample.weight, zero)])
         ended = complement(scope.at_risk(law.variable) * scope.event_free(step.covariates))  # they cannot be lost here
         weight *= quotient(scope.equals(Var(law.variable), 0) * law.model.sample.weight, law.chance(zero)) + ended
     return scope.weighted(scope.once(("recovery", tuple(recovery)), lambda: weight))

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from causal_logic.errors import DataError
-from causal_logic.estimation.equations.nodes import Quantity, add, complement, constant, multiply, operation
+from causal_logic.estimation.equations.nodes import Quantity, add, complement, multiply, operation
 from causal_logic.estimation.equations.roots import root
 from causal_logic.estimation.models.laws import Law
 from causal_logic.estimation.models.scope import Scope
-from causal_logic.estimation.models.working import Setting
-from causal_logic.estimation.sequential.course import normal_grid, truth
+from causal_logic.estimation.models.working import AnyModel, Setting
+from causal_logic.estimation.sequential.course import truth
+from causal_logic.estimation.sequential.quadrature import POINTS, fitting_points
 from causal_logic.formula.expressions import Const, Expr, Op, Var
 from causal_logic.formula.names import spell_level
 from causal_logic.question.text import describe
-
-DOSES = 11  # the points that stand for the law of a continuous variable
 
 
 def subgroup(scope: Scope, conditions: Sequence[Expr]) -> Quantity:
@@ -57,9 +56,11 @@ def combination(coefficients: Sequence[Quantity], columns: Sequence[Quantity]) -
     return add(coefficient * column for coefficient, column in zip(coefficients, columns, strict=True))
 
 
-def law_points(law: Law, setting: Setting, points: int) -> Iterator[tuple[Quantity, Expr]]:
-    """Shares and values with which a sum stands for the mean over a law: its levels, or a grid of a normal one."""
+def law_points(
+    law: Law, setting: Setting, models: Sequence[AnyModel] = (), most: int = POINTS
+) -> list[tuple[Quantity, Expr]]:
+    """Shares and values with which a sum stands for the mean over a law: its levels, or points that suit `models`."""
     if law.variance is None:
-        return zip(law.chances(setting), map(Const, law.levels), strict=True)
-    mean, spread = law.mean(setting), operation("sqrt", law.variance)
-    return ((constant(share), mean + spread * z) for z, share in normal_grid(points))
+        return list(zip(law.chances(setting), map(Const, law.levels), strict=True))
+    points = fitting_points(law.mean(setting), operation("sqrt", law.variance), law.variable, models, most)
+    return [(law.quantity(share), law.quantity(value)) for share, value in points]

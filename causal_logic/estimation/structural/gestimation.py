@@ -17,7 +17,7 @@ from causal_logic.errors import SourceError
 from causal_logic.estimation.equations.nodes import Quantity, add
 from causal_logic.estimation.models.notes import Solved
 from causal_logic.estimation.models.scope import Scope
-from causal_logic.estimation.models.working import Setting, under
+from causal_logic.estimation.models.working import Setting, is_affine, under
 from causal_logic.estimation.sequential.checks import checked, weights_for_checks
 from causal_logic.estimation.sequential.course import Course, Unsuited, Visit, truth
 from causal_logic.estimation.sequential.estimators import estimate_summary
@@ -47,6 +47,8 @@ def gestimated(scope: Scope, summary: Summary, route: Sequence, name: str = "") 
     losses = {visit.treatment for visit in Course(recovered(scope, route.recovery), route).visits if visit.loses}
     if scope.choices.saturated or len(losses) == len(route.steps):  # then it assumes nothing, and is the g-formula
         return estimate_summary(scope, summary, route, "gformula" if scope.choices.saturated else "ipw", name)
+    if scope.choices.link in ("log", "logit"):
+        raise Unsuited("g-estimation has no `link`: its model is additive", hint="use `using aipw`, or `msm`")
     scope = _uncensored(recovered(scope, route.recovery), route, losses)
     outcome = route.outcome if summary.kind == "E" else truth(route.outcome)
     treatments = _only(route, lambda treatment: treatment not in losses, forget=True)
@@ -145,12 +147,16 @@ def _pinned(course: Course) -> set[str]:
 
 
 def _warn_of_constancy(course: Course) -> None:
-    scope, outcomes = course.scope, variables(course.route.outcome)
+    """`assume constant` speaks of a variable, and not of a function of it such as Y > 3."""
+    scope, outcome = course.scope, course.route.outcome
+    name, *others = variables(outcome) or [""]
+    is_plain = bool(name) and not others and (scope.is_binary(Var(name)) or is_affine(outcome, name))
     for visit in course.visits:
-        said = any(Assumption("constant", visit.treatment, name) in course.study.assumptions for name in outcomes)
+        said = is_plain and Assumption("constant", visit.treatment, name) in course.study.assumptions
         if not (said or scope.choices.modifiers or _pinned(course).issuperset(visit.history)):
-            advice = "declare `assume constant`, or name what it varies with: `with modifiers={...}`"
-            scope.note(f"g-estimation takes the effect to be the same in every stratum: {advice}")
+            advice = "declare `assume constant`, or " * is_plain + "name what it varies with: `with modifiers={...}`"
+            effect = "the effect" if is_plain else f"the effect on {describe(outcome)}"
+            scope.note(f"g-estimation takes {effect} to be the same in every stratum: {advice}")
 
 
 def _assignments(course: Course) -> list[tuple[Expr, Setting]]:

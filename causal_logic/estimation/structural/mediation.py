@@ -19,26 +19,29 @@ from functools import cached_property
 
 from causal_logic import limits
 from causal_logic.estimation.equations.nodes import ONE, Quantity, add, constant, operation, quotient
+from causal_logic.estimation.models.laws import Law
 from causal_logic.estimation.models.notes import Weighted
 from causal_logic.estimation.models.scope import Scope
 from causal_logic.estimation.models.working import AnyModel, Parametric, Setting
 from causal_logic.estimation.sequential.checks import checked, note_main_effects, weights_for_checks
 from causal_logic.estimation.sequential.course import Course, Unsuited
-from causal_logic.estimation.sequential.doses import require_doses
+from causal_logic.estimation.sequential.doses import check_skew, require_doses
 from causal_logic.estimation.sequential.estimators import summarised
 from causal_logic.estimation.sequential.means import Estimator, squared
 from causal_logic.estimation.sequential.positivity import require_chance, require_strata
+from causal_logic.estimation.sequential.predictors import with_lent_terms
 from causal_logic.estimation.sequential.weights import recovered, regime_weights, truncated
-from causal_logic.estimation.structural.common import DOSES, law_points, require_complete, subgroup
+from causal_logic.estimation.structural.common import law_points, require_complete, subgroup
 from causal_logic.formula.expressions import Const, Expr, Op, Var, variables
 from causal_logic.formula.tree import factors_of
 from causal_logic.identification.routes import Mediated, Sequence, Step
 from causal_logic.question.estimands import Summary
 from causal_logic.question.regimes import Rule
+from causal_logic.question.study import Term
 from causal_logic.question.text import describe
 
 METHODS = ("gformula", "ipw", "aipw")
-GRID_POINTS = 256  # shared among the continuous mediators, each of which gets from 3 to `DOSES`
+GRID_POINTS = 256  # shared among the continuous mediators, each of which gets at least 3
 
 
 def mediated(scope: Scope, summary: Summary, route: Mediated, method: str, name: str = "") -> Quantity:
@@ -79,10 +82,9 @@ class Mediation(Estimator):
         if self.method == "ipw":
             return super().variance(outcome)
         scope, mean, model = self.scope, self.mean(outcome), self._outcome_model(outcome)
-        residual, names = scope.data(outcome) - model.predict(), variables(outcome)
-        line = scope.lines.get(*names) if len(names) == 1 else None
+        residual = scope.data(outcome) - model.predict()
         name = f"the model of the variance of {describe(outcome)}"
-        spread = scope.regress(name, residual * residual, line.terms if line else self.given)
+        spread = scope.regress(name, residual * residual, self._terms(outcome))
 
         def predict(setting: Setting) -> Quantity:
             gap = model.predict(setting) - mean
@@ -94,7 +96,7 @@ class Mediation(Estimator):
         self, values: Quantity, model: AnyModel, predict: Callable[[Setting], Quantity], *, is_linear: bool
     ) -> Quantity:
         """The mean of `values`, given their prediction, which rests on `model` and may be linear in the mediators."""
-        scope, worlds = self.scope, self._worlds(is_linear)
+        scope, worlds = self.scope, self._worlds(model, is_linear)
 
         def averaged(setting: Setting) -> Quantity:
             for chance, mediators in worlds:
@@ -116,6 +118,8 @@ class Mediation(Estimator):
             own = Var(law.variable)
             self._defer(law.model, self.drawn, weight)
             weight = quotient(weight * law.chance(own, self.drawn), law.chance(own))
+            if not law.levels:
+                check_skew(self.scope, law, truncated(self.scope, weight))
         weight = truncated(self.scope, weight)
         self.scope.note(Weighted(self.name, weight * self.scope.base))
         return weight
@@ -146,13 +150,17 @@ class Mediation(Estimator):
         if len(names) == 1:
             return scope.model(names[0], self.given, outcome)
         link = scope.choices.link or ("logit" if scope.is_binary(outcome) else "identity")
-        return scope.regress(f"the model of {describe(outcome)}", scope.data(outcome), self.given, link=link)
+        return scope.regress(f"the model of {describe(outcome)}", scope.data(outcome), self._terms(outcome), link=link)
 
-    def _worlds(self, is_linear: bool) -> list[tuple[Quantity, Setting]]:
+    def _terms(self, outcome: Expr) -> list[Term | str]:
+        return with_lent_terms(self.scope, self.given, variables(outcome), self.given)
+
+    def _worlds(self, model: AnyModel, is_linear: bool) -> list[tuple[Quantity, Setting]]:
         """The values that the mediators may take under a*, with their chances. A continuous one is normal."""
         is_linear = is_linear and all(_is_linear(law.model, self.continuous) for law in self.laws)
-        points = 1 if is_linear else min(DOSES, max(3, int(GRID_POINTS ** (1 / max(1, len(self.continuous))))))
-        size = math.prod(len(law.levels) or points for law in self.laws)
+        most = 1 if is_linear else max(3, int(GRID_POINTS ** (1 / max(1, len(self.continuous)))))
+        models = [model, *(law.model for law in self.laws)]
+        size = math.prod(len(law_points(law, self.drawn, models, most)) for law in self.laws)
         limits.require_within(limits.SUMMED, size, "combinations of mediators to sum over (ipw needs no sum)")
         worlds: list[tuple[Quantity, Setting]] = [(ONE, {})]
         for law in self.laws:
@@ -161,9 +169,19 @@ class Mediation(Estimator):
             worlds = [
                 (chance * share, {**earlier, law.variable: value})
                 for chance, earlier in worlds
-                for share, value in law_points(law, {**earlier, **self.drawn}, points)
+                for share, value in law_points(law, {**earlier, **self.drawn}, models, most)
             ]
         return worlds
+
+    def _needed(self, law: Law) -> list[tuple[Quantity, Expr]]:
+        """A continuous mediator's values in those who had a*, moved to lie as they would about the mean that Y sees."""
+        scope, route, rows = self.scope, self.route, self.among * self.scope.base
+        had = rows * scope.data(Op("=", (Var(route.treatment), route.for_mediators)))
+        if not scope.levels(route.treatment) or not scope.has_units(had):  # then only the law can tell
+            moved = law.mean() - law.mean(self.seen)
+            return [(rows * share, scope.data(value) + moved) for share, value in law_points(law, self.drawn)]
+        values = scope.data(Var(law.variable)) + law.mean()
+        return [(had * chance, values - law.mean(setting)) for chance, setting in self._seen_levels()]
 
     def _require_overlap(self) -> None:
         """Each value that a mediator takes under a* must also occur with the treatment that the outcome sees."""
@@ -172,8 +190,7 @@ class Mediation(Estimator):
             rows *= scope.data(Op("=", (Var(self.route.treatment), level)))
         for law in self.laws:
             if not law.levels:
-                doses = [(rows * share, dose) for share, dose in law_points(law, self.drawn, DOSES)]
-                require_doses(scope, law, doses, extrapolates=self.method == "gformula")
+                require_doses(scope, law, self._needed(law), extrapolates=self.method == "gformula")
                 continue
             pairs = zip(law.chances(self.drawn), law.levels, strict=True)
             needed = [(rows * _possible(chance), Const(level)) for chance, level in pairs]
