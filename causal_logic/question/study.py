@@ -72,6 +72,7 @@ class Term:
     label: str
     factors: tuple[Expr, ...]
     absent: bool = False
+    present: tuple[Expr | None, ...] = ()  # of an absent term, each factor that is not, in its place
 
 
 @dataclass(frozen=True)

@@ -127,6 +127,7 @@ def _estimated(query: Query, context: Context, points: list[Point], method: str)
 
 def _reported(scope: Scope, plan: Plan, built: Built) -> EstimateResult:
     from causal_logic.estimation.diagnostics.measuring import diagnose
+    from causal_logic.estimation.diagnostics.simulated import unseen_errors
     from causal_logic.estimation.equations.inference import FailedDraws, infer
 
     points, works, fields = built
@@ -136,7 +137,7 @@ def _reported(scope: Scope, plan: Plan, built: Built) -> EstimateResult:
     _compute(scope, works, plan.scheduler)
     outputs, ratios = [work.output for work in works], [work.is_ratio for work in works]
     try:
-        inference = infer(scope.run, outputs, plan, scope.guards, ratios)
+        inference = infer(scope.run, outputs, plan, scope.guards, ratios, noise=unseen_errors(scope, outputs))
     except FailedDraws as failure:
         if not unasked:
             raise

@@ -29,6 +29,12 @@ def simulation_summary(scope: Scope, outputs: Sequence[Quantity]) -> SimulationS
     return SimulationSummary(draws, error, tuple(_natural_course(longest.course)))
 
 
+def unseen_errors(scope: Scope, outputs: Sequence[Quantity]) -> Array | None:
+    """Each output's simulation error, if the rows have counts. Otherwise it shows in the spread among the units."""
+    simulators = scope.noted(Simulator) if scope.study.source.count else []
+    return np.array([_error(scope, simulators, output) for output in outputs]) if simulators else None
+
+
 def _error(scope: Scope, simulators: Sequence[Simulator], output: Quantity) -> float:
     slopes = sweep(scope.run, fitted_upstream(output), {output: np.ones(())}, {})
     terms = [

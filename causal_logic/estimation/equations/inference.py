@@ -67,10 +67,12 @@ def infer(
     guards: Sequence[AnyNode] = (),
     ratios: Sequence[bool] = (),
     sizes: Array | float = 1.0,
+    noise: Array | None = None,
 ) -> Inference:
     """Each output with its interval. Where `ratios` is true and the estimate above 0, that is on the log scale.
 
     Outputs in different units, as coefficients are, can be compared once multiplied by their `sizes`.
+    `noise` is a further standard error of each output, that resampling the units does not show.
     """
     estimates = _values(run, outputs, guards)
     if plan.se == "none":
@@ -79,11 +81,13 @@ def infer(
     scale = _Scale(estimates, logged)
     z = NormalDist().inv_cdf((1 + plan.level) / 2)
     if plan.se == "sandwich":
-        covariance = sandwich(run, outputs)
+        covariance = sandwich(run, outputs) if noise is None else sandwich(run, outputs) + np.diag(noise**2)
         errors = np.sqrt(covariance.diagonal())
         intervals = _intervals(estimates, errors, scale.around(errors, -z, z))
         return Inference(intervals, covariance, None, _doubts(errors * sizes))
     draws, draw_errors, warnings = _bootstrap(run, outputs, guards, plan)
+    if noise is not None:
+        draws = draws + noise * np.random.default_rng(plan.seed).standard_normal(draws.shape)
     covariance = np.atleast_2d(np.cov(draws, rowvar=False))
     errors, tails = np.sqrt(covariance.diagonal()), [(1 - plan.level) / 2, (1 + plan.level) / 2]
     scale = _Scale(estimates, logged & (draws > 0).all(axis=0))

@@ -23,6 +23,7 @@ from causal_logic.formula.arrays import Array
 
 Link: TypeAlias = Literal["identity", "logit", "log"]
 GATHERED_ROWS = 5_000  # in a smaller table, the times of a pool are fitted as one
+ROUNDING = 1e-16  # the most that rounding leaves of a column that others determine, as a share of its squares
 CERTAIN = 800.0  # a linear predictor whose mean is exactly 0 or 1
 
 
@@ -116,6 +117,8 @@ class Regression(Node[Fit]):
             return total(partial(self._moments, frame.centre, at))
 
         optimum = maximize(moments, start, frame.spread, tolerance, linear=self.link == "identity")
+        if optimum.aliases and run.resample is None:
+            self._require_exact(optimum, total(partial(_leftovers, frame.centre, optimum.aliases)))
         if not optimum.regular:
             self._judge(optimum, frame)
         return self._fit(optimum, frame)
@@ -196,6 +199,15 @@ class Regression(Node[Fit]):
         mean: Array = means[i]
         return mean * (1.0 - mean if i == j else -means[j]) if self.link == "logit" else mean
 
+    def _require_exact(self, optimum: Optimum, leftovers: Array) -> None:
+        """A column that only nearly repeats the others, as a product with a calendar year may, cannot be left out."""
+        for column, (left, whole) in zip(optimum.aliases, leftovers.tolist(), strict=True):
+            if left > ROUNDING * whole:
+                raise DataError(
+                    f"in {self.name}, {self.labels[column % len(self.labels)]} is so nearly collinear with the other "
+                    "terms that it cannot be fitted; if a variable lies far from 0, centre it, as in I(year - 2000)"
+                )
+
     def _judge(self, optimum: Optimum, frame: Frame) -> None:
         """Refuse an irregular fit, unless it is allowed."""
         size = len(self.labels)
@@ -250,6 +262,17 @@ class Regression(Node[Fit]):
                         leverages[i] * self._slope(means, i, j) * fit.coefficients[j, position] for i, j in pairs
                     )
                     yield column, (turn[:, position] @ np.array(residuals) - bend) * run[MASS] * run[weight]
+
+
+def _leftovers(centre: Array | None, aliases: dict[int, Array], pool: Sequence[Records]) -> Array:
+    """For each collinear column, the sum of squares of what the others leave of it, and of the column itself."""
+    size, sums = len(pool[0].matrix.columns), np.zeros((len(aliases), 2))
+    combinations = np.array([each.reshape(-1, size)[column // size] for column, each in aliases.items()])
+    for matrix, _, weights in pool:
+        for rows, block in matrix.blocks(centre):
+            both = np.array([combinations @ block, block[[column % size for column in aliases]]])
+            sums += (both * both @ np.abs(weights[rows])).T
+    return sums
 
 
 def _response_sums(pool: Sequence[Records]) -> Array:

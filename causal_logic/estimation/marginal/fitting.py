@@ -44,8 +44,8 @@ def fit_marginal(scope: Scope, pieces: Sequence[Piece], method: str) -> Marginal
     summary = pieces[0].summary
     link = scope.choices.link or ("logit" if summary.kind == "hazard" else "identity")
     scope = replace(scope, choices=replace(scope.choices, link="logit" if summary.kind == "quantile" else None))
-    courses = [  # the stabilised weights cancel the chance of staying, so it needs no model
-        Course(recovered(scope, piece.route.recovery), piece.route, piece.name, models_staying=False)
+    courses = [  # the stabilised weights of a hazard cancel the chance of staying, so it needs no model
+        Course(recovered(scope, piece.route.recovery), piece.route, piece.name, models_staying=not piece.is_hazard)
         for piece in pieces
     ]
     for course in courses:

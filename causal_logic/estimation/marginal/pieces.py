@@ -144,7 +144,7 @@ def _piece(at: Mapping[str, Level], summary: Summary, terms: tuple[Term, ...], r
         return _closed(substitute(expression, names))
 
     steps = tuple(Step(Rule(step.rule.treatment, filled(step.rule.value)), step.covariates) for step in route.steps)
-    terms = tuple(replace(term, factors=tuple(map(filled, term.factors))) for term in terms)
+    terms = tuple(replace(term, factors=tuple(map(filled, term.factors)), present=()) for term in terms)
     route = replace(route, steps=steps, outcome=_closed(route.outcome), conditions=tuple(conditions))
     read = variables(*(factor for term in terms for factor in term.factors))
     modifiers += [name for name in variables(*conditions) if name in read and name not in (*modifiers, *treatments)]

@@ -88,11 +88,18 @@ class Equations:
         course, factor, before = self.course, ONE, []
         plain = regime_weights(course).before
         for visit, weight in zip(course.visits, plain, strict=False):
-            factor *= _undone(visit.stay)
+            factor *= self._undone(visit.stay)
             before.append(weight * factor)
             if law := self.numerators.get(visit.treatment):
                 factor *= complement(visit.ended) * law.chance(Var(law.variable)) + visit.ended
-        return Weights(course, [*before, plain[-1] * factor * _undone(course.stay)])
+        return Weights(course, [*before, plain[-1] * factor * self._undone(course.stay)])
+
+    def _undone(self, stay: Quantity) -> Quantity:
+        """Where follow-up ends independently, a hazard's numerator is the chance of staying, which cancels its weight.
+
+        A risk has none, as a unit with an early event did not have to stay.
+        """
+        return quotient(operation(">", stay, ZERO), stay) if stay is not ONE and self.piece.is_hazard else ONE
 
     def _check(self) -> None:
         """Positivity: every level of an open treatment is needed, in each stratum that the piece reaches."""
@@ -198,8 +205,3 @@ class Equations:
 def _set(route: Sequence, setting: Setting) -> Sequence:
     steps = (Step(Rule(step.rule.treatment, under(step.rule.value, setting)), step.covariates) for step in route.steps)
     return replace(route, steps=tuple(steps))
-
-
-def _undone(stay: Quantity) -> Quantity:
-    """The numerator for follow-up that ends independently: the chance of staying, which cancels its weight."""
-    return ONE if stay is ONE else quotient(operation(">", stay, ZERO), stay)

@@ -134,14 +134,25 @@ class Scope(Reader):
         if levels and levels != (0, 1):
             responses = tuple(Op("=", (Var(variable), Const(level))) for level in levels[1:] or levels)
         pool = self._pool(variable, given, responses, "logit" if levels else "identity", separable=separable)
-        variance = None if levels else self.once(("variance", pool[variable].fit), lambda: self._variance(pool))
+        variance = None if levels else self._variances(pool)[_shape(pool[variable])]
         make = partial(Law, variable, pool[variable], self.data, self.equals, levels, variance, self.previous(variable))
         return self.once(("law", pool[variable]), make)
 
-    def _variance(self, pool: Mapping[str, AnyModel]) -> Quantity:
+    def _variances(self, pool: Mapping[str, AnyModel]) -> dict[tuple[bool, ...], Quantity]:
+        """The times of a pool share a variance if the same terms predict them, which at the start they do not."""
+
+        def make() -> dict[tuple[bool, ...], Quantity]:
+            alike: dict[tuple[bool, ...], list[AnyModel]] = {}
+            for model in pool.values():
+                alike.setdefault(_shape(model), []).append(model)
+            return {shape: self._variance(models) for shape, models in alike.items()}
+
+        return self.once(("variances", next(iter(pool.values())).fit), make)
+
+    def _variance(self, models: Sequence[AnyModel]) -> Quantity:
         """The residual variance, with the usual allowance for the coefficients."""
-        residuals = [(model.sample.responses[0] - model.predict(), model.sample.weight) for model in pool.values()]
-        units, size = self.units(*(weight for _, weight in residuals)), len(next(iter(pool.values())).columns)
+        residuals = [(model.sample.responses[0] - model.predict(), model.sample.weight) for model in models]
+        units, size = self.units(*(weight for _, weight in residuals)), len(models[0].columns)
         squares = Total(add(residual * residual * weight for residual, weight in residuals))
         return squares / Total(add(weight for _, weight in residuals)) * (units / operation("max", units - size, ONE))
 
@@ -245,3 +256,7 @@ class Scope(Reader):
         spare = [j for j, names in enumerate(reads) if columns[j].spare or study.absorbing.intersection(names)]
         labels = [column.label for column in columns]
         return Regression(samples, link, name, labels, spare=spare, separable=separable)
+
+
+def _shape(model: AnyModel) -> tuple[bool, ...]:
+    return tuple(bool(variables(column)) for column in model.columns)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -42,11 +42,13 @@ def lines_of(study: Study) -> Mapping[str, ModelLine]:
     def inlined(node: Expr) -> Expr | None:
         return rewrite(study.derived[node.name], inlined) if isinstance(node, Var) and node.name in outside else None
 
-    def plain(line: ModelLine) -> ModelLine:
-        terms = tuple(replace(term, factors=tuple(rewrite(x, inlined) for x in term.factors)) for term in line.terms)
-        return replace(line, terms=terms)
+    def plain(term: Term) -> Term:
+        factors = tuple(rewrite(x, inlined) for x in term.factors)
+        return replace(term, factors=factors, present=tuple(x and rewrite(x, inlined) for x in term.present))
 
-    return {name: plain(line) for name, line in study.models.items()} if outside else study.models
+    if not outside:
+        return study.models
+    return {name: replace(line, terms=tuple(map(plain, line.terms))) for name, line in study.models.items()}
 
 
 def require_room(name: str, coefficients: int, rows: int) -> None:
@@ -72,6 +74,10 @@ def columns_of(
             if any(absent) and absent not in marked:
                 marked.add(absent)
                 columns.append(Column(f"no {versions[0].label}", tuple(Const(int(each)) for each in absent), True))
+            for rest in _remainders(versions):
+                columns += [
+                    each._replace(spare=True) for each in _term_columns(rest, lines, coding, quantiles, require)
+                ]
             require(len(columns))
     require(len(columns))
     return columns
@@ -81,10 +87,26 @@ def _unstarted(versions: Sequence[Term], coding: Callable[[str], Coding]) -> Seq
     """A treatment is 0 before the start. Where that is none of its categories, the term is absent then."""
     known = (_categories(factor, coding) for factor in _fullest(versions).factors)
     lacking = [position for position, levels in enumerate(known) if levels and 0 not in levels]
-    return [
-        Term(term.label, (), absent=True) if any(term.factors[at : at + 1] == (Const(0),) for at in lacking) else term
-        for term in versions
-    ]
+
+    def started(term: Term) -> Term:
+        found = tuple(
+            None if at in lacking and x == Const(0) else x for at, x in enumerate(term.factors or term.present)
+        )
+        return term if all(found) else Term(term.label, (), absent=True, present=found)
+
+    return list(map(started, versions)) if lacking else versions
+
+
+def _remainders(versions: Sequence[Term]) -> Iterator[list[Term]]:
+    """Where a product lacks some factors, the others get a coefficient of their own, so that no 0 is imputed."""
+    shapes = [tuple(map(bool, term.present)) for term in versions]
+    for shape in dict.fromkeys(filter(any, shapes)):
+        parts = zip(versions[0].label.split(":"), shape, strict=False)
+        label = ":".join(part if is_present else f"no {part}" for part, is_present in parts)
+        yield [
+            Term(label, tuple(filter(None, term.present))) if own == shape else Term(label, (), absent=True)
+            for term, own in zip(versions, shapes, strict=True)
+        ]
 
 
 def _fullest(versions: Sequence[Term]) -> Term:

@@ -12,8 +12,9 @@ from causal_logic.estimation.models.working import under
 from causal_logic.estimation.sequential.course import Course, Unsuited, truth
 from causal_logic.estimation.sequential.means import Estimator
 from causal_logic.estimation.sequential.simulation import NATURAL, Averaged, Enrolment, Move, Simulation
-from causal_logic.formula.expressions import Expr, Var, variables
-from causal_logic.formula.tree import product
+from causal_logic.formula.expressions import Const, Expr, Op, Var, variables
+from causal_logic.formula.names import split_time
+from causal_logic.formula.tree import factors_of, product
 
 
 class Simulator(Estimator):
@@ -60,6 +61,20 @@ class Simulator(Estimator):
                 yield Move(visit.treatment, rule)
             history.append(visit.treatment)
         yield from self._draws(asked, history)
+        self._require_survivors(asked, history)
+
+    def _require_survivors(self, asked: Sequence[str], history: Sequence[str]) -> None:
+        """Laws are fitted among those who have had no event, so they say nothing of an outcome after one."""
+        course, study = self.course, self.course.study
+        conditions = (part for each in course.route.conditions for part in factors_of(each, "and"))
+        spared = [name for part in conditions for name in variables(part) if part == Op("=", (Var(name), Const(0)))]
+        unset = study.events.intersection(history).difference(visit.treatment for visit in course.visits)
+        for name in (name for name in asked if name not in study.events and name not in course.history):
+            for event in sorted(unset & study.graph.ancestors(name)):
+                series, time = split_time(event)
+                if not any(own == series and (when or 0) >= (time or 0) for own, when in map(split_time, spared)):
+                    message = f"montecarlo has no model of {name} in those who have had the event {event}"
+                    raise Unsuited(message, hint="use `using aipw`")
 
     def _draws(self, names: Sequence[str], history: list[str]) -> Iterator[Move]:
         """A move for each of the names that is not yet in the history, which grows as they are drawn."""

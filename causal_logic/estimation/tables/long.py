@@ -116,9 +116,10 @@ class Long(Layout):
                 raise DataError(f"the times in {self._time} must be numbers or dates, not {listed(clock.levels, 4)}")
             return pick(np.array([12.0 * int(month[:4]) + int(month[5:]) for month in clock.levels]), clock.codes)
         if LIKE_A_DATE.fullmatch(str(level_at(self._time_cells, 0))) and not np.isnan(clock).any():
-            moves = np.diff(np.unique(clock))
-            if len(set(moves)) > 1 and all(np.abs(moves - np.round(moves / 30.44) * 30.44) < 3) and moves.min() >= 28:
-                return np.asarray(np.round((clock - clock.min()) / 30.44))
+            days, positions = np.unique(clock, return_inverse=True)
+            months = np.round((moves := np.diff(days)) / 30.44)
+            if all((np.abs(moves - months * 30.44) < 3) & (moves >= 28)):
+                return np.asarray(np.append(0, months.cumsum())[positions])
         return clock
 
     @cached_property

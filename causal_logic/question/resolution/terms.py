@@ -68,10 +68,8 @@ def _distinct(terms: Iterable[Product], node: Node) -> list[Product]:
 def resolve_terms(products: Sequence[Product], scope: Scope) -> tuple[Term, ...]:
     terms, columns = [], 0
     for product in products:
-        try:
-            term = Term(":".join(product), tuple(_factor(node, scope) for node in product.values()))
-        except OutsideError:
-            term = Term(":".join(product), (), absent=True)
+        label, found = ":".join(product), tuple(_if_present(node, scope) for node in product.values())
+        term = Term(label, tuple(filter(None, found))) if all(found) else Term(label, (), absent=True, present=found)
         width = 1
         for factor in term.factors:
             width *= _width(factor, scope)
@@ -79,6 +77,13 @@ def resolve_terms(products: Sequence[Product], scope: Scope) -> tuple[Term, ...]
         limits.require_within(limits.MODEL_COLUMNS, columns, "columns in a model", next(iter(product.values())).place)
         terms.append(term)
     return tuple(terms)
+
+
+def _if_present(node: Node, scope: Scope) -> Expr | None:
+    try:
+        return _factor(node, scope)
+    except OutsideError:
+        return None
 
 
 def _factor(node: Node, scope: Scope) -> Expr:

@@ -118,6 +118,15 @@ def test_a_long_table_is_cut_between_units(tmp_path, small_parts, shuffled):
     assert table.column("L[3]").values.tolist() == list(range(3, 700, 7))
 
 
+def test_a_part_with_only_two_months_keeps_the_monthly_step(tmp_path):
+    for number, (first, months) in enumerate([(0, 3), (6, 2)]):
+        visits = [(unit, month) for unit in range(first, first + 6) for month in range(months)]
+        rows = [(unit, pd.Timestamp(2021, 1 + month, 1), unit % 2, months == 2 == month + 1) for unit, month in visits]
+        pd.DataFrame(rows, columns=["id", "t", "A", "D"]).to_parquet(tmp_path / f"{number}.parquet")
+    model = cl.parse("time k in 0..2; A -> D[k]; event D[k]; data id id time t")
+    assert model.query("estimate P(D[last](A=1) = 1)", tmp_path).estimate == pytest.approx(0.5)
+
+
 def test_with_no_scheduler_a_dask_frame_opens_no_port(monkeypatch):
     frame = pytest.importorskip("dask.dataframe").from_pandas(units(), npartitions=4)
     monkeypatch.setattr(socket.socket, "bind", lambda *_: pytest.fail("a port was opened"))

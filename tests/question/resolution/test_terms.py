@@ -34,8 +34,8 @@ def test_arithmetic_is_inside_calls():
 def test_a_pooled_line_has_absent_terms_outside_the_range():
     models = study(VISITS + "model A[k] ~ L[k-1]:L[k] + mean(L[..k-1]) + k").models
     assert models["A[0]"].terms == (
-        Term("L[k-1]:L[k]", (), absent=True),
-        Term("mean(L[..k-1])", (), absent=True),
+        Term("L[k-1]:L[k]", (), absent=True, present=(None, Var("L[0]"))),
+        Term("mean(L[..k-1])", (), absent=True, present=(None,)),
         Term("k", (Const(0),)),
     )
     assert [term.factors for term in models["A[1]"].terms] == [(Var("L[0]"), Var("L[1]")), (Var("L[0]"),), (Const(1),)]
