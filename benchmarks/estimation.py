@@ -1,7 +1,8 @@
 """Estimates, from a data frame to the answer, beside the same analyses glued together from other libraries.
 
-A repeated query is asked of a model that has answered it before, so it skips parsing and identification; nothing
-about the table is remembered. The peers hold their fits fixed in the standard error, and give no diagnostics.
+A repeated query is asked of a model that has answered it before, so it skips parsing, identification and the building
+of the estimator; every column is read and checked, and every model fitted, anew. The peers hold their fits fixed in the
+standard error, and give no diagnostics.
 """
 
 import os
@@ -93,6 +94,7 @@ def compared(name, source, query, frame, peer_name, by_peer, goal):
 
 def aipw_rows():
     by_peer = peer("sklearn") and aipw_by_hand
+    warnings.filterwarnings("ignore", "'C' was deprecated")
     for size in (2_000, 100_000, 1_000_000):
         frame = point_frame(size)
         if by_peer:

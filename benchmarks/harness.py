@@ -78,7 +78,7 @@ def duration(seconds: float) -> str:
 def show(rows: Iterable[Row]) -> None:
     print("| Work | Time | Peak memory | Peer | Ratio | Goal |\n|---|---|---|---|---|---|")
     for row in rows:
-        memory = "" if row.megabytes is None else f"{row.megabytes:.0f} MB"
+        memory = "" if row.megabytes is None else f"{row.megabytes:.{0 if row.megabytes > 10 else 2}f} MB"
         theirs = f"{row.peer} {duration(row.peer_seconds)}" if row.peer_seconds else ""
         ratio = f"{row.peer_seconds / row.seconds:.1f}x" if row.peer_seconds else ""
         print(f"| {row.work} | {duration(row.seconds)} | {memory} | {theirs} | {ratio} | {row.goal} |", flush=True)

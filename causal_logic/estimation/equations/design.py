@@ -13,7 +13,8 @@ from causal_logic.formula.arrays import Array, Index
 
 BLOCK_CELLS = 100_000
 FEW = 4  # so few columns are quicker to read where they lie than to copy into a block
-NARROW, LONG = 13, 4096  # in a block that is both, products with vectors are quicker than one product of matrices
+NARROW = 11  # up to this many columns, products of vectors are quicker than one product of matrices
+LONG = 4096  # from this many rows, a loop in Python is worth the half of those products that it saves
 
 
 class Matrix:
@@ -89,7 +90,7 @@ def squares(block: Array, weights: Array) -> Array:
     if weights[weights.argmin()] < 0:
         return block * weights @ block.T
     block *= np.sqrt(weights)
-    return block @ block.T  # a product with its own transpose takes half the work
+    return np.asarray(np.vecdot(block[:, None], block)) if len(block) <= NARROW else block @ block.T
 
 
 class Design(Node[Matrix]):

@@ -53,9 +53,18 @@ class Optimum(NamedTuple):
 
 
 def maximize(
-    moments: Callable[[Array], Array], start: Array, spread: Array, tolerance: float, *, linear: bool
+    moments: Callable[[Array], Array],
+    start: Array,
+    spread: Array,
+    tolerance: float,
+    *,
+    linear: bool,
+    leap: Callable[[Array, float], Array] | None = None,
 ) -> Optimum:
-    """`moments(coefficients)` gives the information matrix with the score as a last row."""
+    """`moments(coefficients)` gives the information matrix with the score as a last row.
+
+    `leap` may improve on the first step, given that step and its product with the score.
+    """
     coefficients, step, gain = start, np.zeros(len(start)), 0.0
     aliases: dict[int, Array] | None = None
     for _ in range(200):
@@ -73,6 +82,8 @@ def maximize(
             aliases = {} if all(0 < each < 1 / ALIASED for each in inflations) else dict(_aliases(information))
             inverse = _inverse(information, aliases) if aliases else inverse
         step = inverse.dot(score)
+        if leap:
+            step, leap = leap(step, float(score.dot(step))), None
         coefficients = coefficients + step
         if linear:
             return Optimum(coefficients, inverse, aliases)

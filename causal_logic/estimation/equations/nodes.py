@@ -137,7 +137,7 @@ def constant(number: float) -> Quantity:
 
 def value_of(expression: Expr, table: Table) -> Value:
     """An expression in variables, which may hold the chance that a random rule gives a value."""
-    return table.lookup(expression) if isinstance(expression, Var) else evaluate(expression, partial(_leaf, table))
+    return evaluate(expression, partial(_leaf, table))
 
 
 def _leaf(table: Table, leaf: Expr) -> Value:
@@ -157,6 +157,8 @@ class Data(Quantity):
         self.expression, self.borrows, self.per_row = expression, borrows, True
 
     def compute(self, run: Run) -> Array:
+        if isinstance(self.expression, Var) and (column := run.table.column(self.expression.name)).is_complete:
+            return as_numbers(column.value)
         values = as_numbers(value_of(self.expression, run.table))
         if values.ndim and surely_finite(values):
             return values

@@ -99,6 +99,7 @@ class Regression(Node[Fit]):
             return task(whole) if whole else run.total(lambda part: task(self._records(part)), self.inputs)
 
         warm: Fit | None = run.starts.get(self)
+        leap = None
         frame = warm.frame if warm else self._survey(whole or self._records(run.first_part()))
         if warm and warm.centred.runaway is None and warm.centred.inverse.any():
             start, tolerance = warm.centred.coefficients, 0.1  # the error left is well below the tolerance squared
@@ -107,16 +108,18 @@ class Regression(Node[Fit]):
         else:
             start, tolerance = np.zeros(len(frame.spread)), 1e-4
             if self.link != "identity" and self.count == 1 and self.has_intercept:
-                start[0] = self._intercept(*total(_response_sums).tolist())
+                ones, zeros = total(_response_sums).tolist()
+                start[0] = self._intercept(ones, zeros)
+                leap = partial(_discriminant, ones, zeros) if self.link == "logit" and min(ones, zeros) > 0 else None
                 if abs(start[0]) == CERTAIN:
                     return self._fit(Optimum(start, np.zeros((len(start), len(start))), {}), frame)
             if pilot := self._pilot(run, frame, start):
-                start, tolerance = pilot.coefficients, 2e-3
+                start, tolerance, leap = pilot.coefficients, 2e-3, None
 
         def moments(at: Array) -> Array:
             return total(partial(self._moments, frame.centre, at))
 
-        optimum = maximize(moments, start, frame.spread, tolerance, linear=self.link == "identity")
+        optimum = maximize(moments, start, frame.spread, tolerance, linear=self.link == "identity", leap=leap)
         if optimum.aliases and run.resample is None:
             self._require_exact(optimum, total(partial(_leftovers, frame.centre, optimum.aliases)))
         if not optimum.regular:
@@ -141,11 +144,11 @@ class Regression(Node[Fit]):
         head = np.concatenate(heads, axis=1)
         return Frame.around(head if head.size else np.zeros((len(head), 1)), self.count, centred=self.has_intercept)
 
-    def _intercept(self, ones: float, whole: float, some_zeros: float) -> float:
+    def _intercept(self, ones: float, zeros: float) -> float:
         """The fit with no other column."""
-        if whole and (not ones or (not some_zeros and self.link == "logit")):
+        if ones + zeros and (not ones or (not zeros and self.link == "logit")):
             return CERTAIN if ones else -CERTAIN
-        rest = whole - ones if self.link == "logit" else whole
+        rest = zeros if self.link == "logit" else ones + zeros
         return math.log(ones / rest) if ones > 0 and rest > 0 else 0.0
 
     def _pilot(self, run: Run, frame: Frame, start: Array) -> Optimum | None:
@@ -167,11 +170,12 @@ class Regression(Node[Fit]):
     def _moments(self, centre: Array | None, at: Array, pool: Sequence[Records]) -> Array:
         """The information matrix, with the score as a last row."""
         coefficients, sums = at.reshape(self.count, -1), np.zeros((len(at) + 1, len(at)))
+        information, score = sums[:-1], sums[-1].reshape(self.count, -1)
         for matrix, responses, all_weights in pool:
             for rows, block in matrix.blocks(centre):
                 means, weights = self._mean(coefficients.dot(block)), all_weights[rows]
-                score = ((responses[:, rows] - means) * weights).dot(block.T).reshape(1, -1)
-                sums += np.concatenate([self._information(block, means, weights), score])
+                score += ((responses[:, rows] - means) * weights).dot(block.T)
+                information += self._information(block, means, weights)
         return sums
 
     def _information(self, block: Array, means: Array, weights: Array) -> Array:
@@ -264,6 +268,16 @@ class Regression(Node[Fit]):
                     yield column, (turn[:, position] @ np.array(residuals) - bend) * run[MASS] * run[weight]
 
 
+def _discriminant(ones: float, zeros: float, step: Array, gain: float) -> Array:
+    """Fisher's discriminant, from a logistic fit's first step. Unless the fit is strong, it mostly saves a step."""
+    share, explained = ones / (ones + zeros), gain / (ones + zeros)
+    distance = explained / (share * (1 - share))
+    if not 0 < distance < 2:
+        return step
+    step[0] += (share - 0.5) * distance
+    return step / (1 - explained)
+
+
 def _leftovers(centre: Array | None, aliases: dict[int, Array], pool: Sequence[Records]) -> Array:
     """For each collinear column, the sum of squares of what the others leave of it, and of the column itself."""
     size, sums = len(pool[0].matrix.columns), np.zeros((len(aliases), 2))
@@ -276,11 +290,11 @@ def _leftovers(centre: Array | None, aliases: dict[int, Array], pool: Sequence[R
 
 
 def _response_sums(pool: Sequence[Records]) -> Array:
-    """The sums of the response and of the weights, and a number that is 0 only if the response is always 1."""
-    found = np.zeros(3)
-    for _, (response,), weights in pool:
-        found += weights @ response, weights.sum(), weights[:64] @ (1 - response[:64]) or weights @ (1 - response)
-    return found
+    """The sums of the response, and of 1 less it."""
+    ones = zeros = 0.0
+    for _, responses, weights in pool:
+        ones, zeros = ones + weights.dot(responses[0]), zeros + weights.dot(1.0 - responses[0])
+    return np.array([ones, zeros])
 
 
 class _Coefficient(Quantity):

@@ -30,7 +30,7 @@ def upstream(roots: Iterable[AnyNode], known: Container[AnyNode] = ()) -> list[A
     found: set[AnyNode] = set()
     todo = list(roots)
     for node in todo:
-        if node not in found and node not in known:
+        if node not in known and node not in found:
             found.add(node)
             todo += node.inputs
     return sorted(found, key=_SERIAL)
@@ -67,16 +67,16 @@ class Run(dict[AnyNode, Any]):
         if missing := upstream(nodes, self):
             self.compute(missing)
 
+    @np.errstate(all="ignore")
     def compute(self, order: Iterable[AnyNode]) -> None:
-        with np.errstate(all="ignore"):
-            for node in order:
-                if (self.in_memory or not node.per_row) and node not in self:
-                    value = node.compute(self)
-                    if node.cost:
-                        if len(self._cheap) * self.size * 8 > KEPT_BYTES:
-                            self._forget_cheap()
-                        self._cheap.append(node)
-                    self[node] = value
+        for node in order:
+            if (self.in_memory or not node.per_row) and node not in self:
+                value = node.compute(self)
+                if node.cost:
+                    if len(self._cheap) * self.size * 8 > KEPT_BYTES:
+                        self._forget_cheap()
+                    self._cheap.append(node)
+                self[node] = value
 
     def _forget_cheap(self) -> None:
         while self._cheap:
@@ -127,23 +127,23 @@ class _Visit:
             return self.task(Run(part, self.shared, self.resample))
 
 
+@np.errstate(all="ignore")
 def sweep(run: Run, order: Sequence[AnyNode], seeds: Adjoints, totals: Adjoints | None = None) -> Adjoints:
     """Pass derivatives back through `order`, and return what reaches each reduction and each node outside it.
 
     On one part among several, a reduction passes on its entry in `totals`, the sum over all parts.
     """
     waiting, reached = dict(seeds), {}
-    with np.errstate(all="ignore"):
-        for node in reversed(order):
-            adjoint = waiting.pop(node, None)
-            if node.reduces:
-                if adjoint is not None:
-                    reached[node] = adjoint
-                adjoint = adjoint if totals is None else totals.get(node)
-            for source, change in () if adjoint is None else node.pull(run, adjoint):
-                if not source.per_row and change.ndim and isinstance(source, Quantity):
-                    change = change.sum()
-                waiting[source] = waiting[source] + change if source in waiting else change
+    for node in reversed(order):
+        adjoint = waiting.pop(node, None)
+        if node.reduces:
+            if adjoint is not None:
+                reached[node] = adjoint
+            adjoint = adjoint if totals is None else totals.get(node)
+        for source, change in () if adjoint is None else node.pull(run, adjoint):
+            if not source.per_row and change.ndim and isinstance(source, Quantity):
+                change = change.sum()
+            waiting[source] = waiting[source] + change if source in waiting else change
     return reached | waiting
 
 

@@ -199,8 +199,10 @@ def _head(run: Run) -> Table:
 
 def _begins_with_more(most: int, name: str, run: Run) -> bool:
     """Whether the first rows already show more than `most` values."""
-    values = _head(run).column(name).values
-    return any(len(set(filter(math.isfinite, values[:rows].tolist()))) > most for rows in (2 * most, 20 * most))
+    values, rows = _head(run).column(name).values, most + 1
+    while (is_few := len(set(filter(math.isfinite, values[:rows].tolist()))) <= most) and rows < 20 * most:
+        rows *= 4
+    return not is_few
 
 
 def _has_no_gap(names: Sequence[str], part: Run) -> Mask:

@@ -74,7 +74,8 @@ def require_chance(scope: Scope, law: Law, value: Expr, reached: Quantity, *, is
             return Unsupported(f"{fact} at {part.table.row_name(row)}", advice)
         return Unsupported(nobody(treatment, level, part.table.stratum(names, row)))
 
-    scope.require(Guard(Rows(impossible, chance, reached, model.fit), explain, needed, [model.fit]))
+    guard = Guard(Rows(impossible, chance, reached, model.fit), explain, needed, [model.fit])
+    (scope.require if is_doubtful else scope.guards.append)(guard)
 
 
 def nobody(treatment: str, level: Level | None, stratum: str) -> str:

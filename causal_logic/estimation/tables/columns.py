@@ -39,6 +39,7 @@ class Column:
     name: str
     values: Array
     coding: Coding
+    is_complete: bool = False  # it is known to have no gap
 
     @property
     def kind(self) -> str:

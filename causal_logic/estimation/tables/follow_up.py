@@ -22,6 +22,7 @@ class FollowUp:
         self.lengths = layout.lengths if independent_ends and isinstance(layout, Long) else None
         self._everyone = np.ones(layout.size, bool)
         self._everyone.setflags(write=False)
+        self._has_no_ends = not (self._study.events or self._study.indicators) and self.lengths is None
         self._values: dict[str, Value] = {}
         self._recorded: dict[str, Mask] = {}
         self._at_risk: dict[str, Mask] = {}
@@ -54,10 +55,13 @@ class FollowUp:
             self._recorded[name] = seen
         return self._recorded[name]
 
+    def is_complete(self, name: str) -> bool:
+        """Whether every unit must have a value."""
+        return self._has_no_ends or self.at_risk(name) is self.recorded(name) is self._everyone
+
     def values(self, name: str) -> Value:
         if name not in self._values:
-            at_risk, recorded = self.at_risk(name), self.recorded(name)
-            value = self._checked(name, None if at_risk is recorded is self._everyone else at_risk & recorded)
+            value = self._checked(name, None if self.is_complete(name) else self.at_risk(name) & self.recorded(name))
             if name in self._study.absorbing and (before := self._study.previous(name)):
                 self._layout.refuse((floats(self._read(before)) == 1) & (floats(value) == 0), returns_to_zero(name))
             self._values[name] = value

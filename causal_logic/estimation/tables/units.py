@@ -74,7 +74,7 @@ class Units(Table):
         if name not in self._columns:
             value, coding = self._follow_up.values(name), self.coding(name)
             values = value.recoded(coding.levels) if isinstance(value, Text) else value
-            self._columns[name] = Column(name, values, coding)
+            self._columns[name] = Column(name, values, coding, self._follow_up.is_complete(name))
         return self._columns[name]
 
     def coding(self, name: str) -> Coding:

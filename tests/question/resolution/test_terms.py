@@ -45,7 +45,8 @@ def test_a_pooled_line_has_absent_terms_outside_the_range():
 def test_an_earlier_treatment_is_zero_and_not_absent():
     made = program(VISITS + "model L[k] ~ A[k-1] + L[k-1]")
     query = made.resolve(parse_query("estimate E[Y(A[..]=1)]"))
-    assert made.study_for(query).models["L[0]"].terms == (Term("A[k-1]", (Const(0),)), Term("L[k-1]", (), True))
+    terms = (Term("A[k-1]", (Const(0),)), Term("L[k-1]", (), absent=True, present=(None,)))
+    assert made.study_for(query).models["L[0]"].terms == terms
     assert not study(VISITS + "model L[k] ~ A[k-1]; regime g: A[k] = 1").models["L[0]"].terms[0].absent
 
 
