@@ -9,30 +9,37 @@ from typing import NamedTuple
 import numpy as np
 
 from causal_logic.estimation.equations.nodes import ONE, ZERO, Quantity, add, operation
-from causal_logic.estimation.equations.reductions import Measured
+from causal_logic.estimation.equations.reductions import Measured, Tally, mean
 from causal_logic.estimation.equations.run import Run
 from causal_logic.estimation.models.laws import Law
+from causal_logic.estimation.models.notes import Extrapolation
 from causal_logic.estimation.models.scope import Scope
-from causal_logic.estimation.sequential.doses import FEW_OUTSIDE, value_range
+from causal_logic.estimation.sequential.doses import FEW_OUTSIDE, MANY_OUTSIDE, value_range
 from causal_logic.estimation.sequential.positivity import BRIDGE, TELLING, Unsupported, nobody
 from causal_logic.formula.arrays import Array
 from causal_logic.formula.expressions import Expr, Level, Var
 from causal_logic.formula.names import split_time
 
 GLANCE = 400  # rows
+BESIDE = 0.25  # the units next to an end that show whether a level stops abruptly, as a share of those in it
 
 
 class _Need(NamedTuple):
-    """One level: the units that have it, each unit's chance of it, and the units that are assigned it."""
+    """One level of a treatment, with quantities that are 0 outside the rows of its model."""
 
+    treatment: str
     level: Level
+    fitted: Quantity
     having: Quantity
     chance: Quantity
-    wanted: Quantity
+    wanted: Quantity  # 1 where it is assigned
 
 
 def require_tails(scope: Scope, law: Law, assigned: Sequence[tuple[Quantity, Expr]]) -> None:
-    """Refuse an end at which more than a few units need a level that none has, though the law expects many to."""
+    """Look for an end at which more than a few units need a level that none has, though the law expects many to.
+
+    That is an error if they are many, or the level stops abruptly, as by a rule. Else it marks an extrapolation.
+    """
     names = [name for name in law.model.variables if not scope.levels(name)]
     if not names or scope.choices.bridge or split_time(law.variable)[1] is not None:
         return
@@ -43,23 +50,30 @@ def require_tails(scope: Scope, law: Law, assigned: Sequence[tuple[Quantity, Exp
     for level, having, chance in zip(law.levels, holders, law.chances(), strict=True):
         wanted = _marked(add(rows * scope.equals(value, level) for rows, value in assigned))
         if wanted is not ZERO:
-            need = _Need(level, having, fitted * chance, wanted)
-            scope.facts.ask(partial(_check, law.variable, columns, need, scope.units(wanted), most))
+            need = _Need(law.variable, level, fitted, having, fitted * chance, wanted)
+            if fact := scope.facts.ask(partial(_thin_end, need, columns, scope.units(wanted), most)):
+                scope.note(Extrapolation(fact))
 
 
 def _marked(weight: Quantity) -> Quantity:
     return weight if weight in (ZERO, ONE) else operation(">", weight, ZERO)
 
 
-def _check(
-    treatment: str, columns: dict[str, Quantity], need: _Need, wanting: Quantity, most: Measured[Array], run: Run
-) -> None:
-    few = FEW_OUTSIDE * float(run[wanting])
-    for (name, column), bound in zip(columns.items(), run[most].tolist(), strict=True):
-        for side, end in zip("<>", value_range(run, column, need.having), strict=True) if bound > few else ():
+def _thin_end(need: _Need, columns: dict[str, Quantity], wanting: Quantity, most: Measured[Array], run: Run) -> str:
+    units, fact = float(run[wanting]), ""
+    bounds = zip(columns.items(), run[most].tolist(), strict=True)
+    for name, column in [pair for pair, bound in bounds if units and bound > FEW_OUTSIDE * units]:
+        for side, end in zip("<>", value_range(run, column, need.having), strict=True):
             beyond = operation(side, column, ONE * end)
-            if _units(run, beyond * need.wanted) > few and _units(run, beyond * need.chance) >= TELLING:
-                raise Unsupported(nobody(treatment, need.level, f"{name} {side} {end:.6g}"), BRIDGE)
+            lacking = _units(run, beyond * need.wanted) / units
+            if lacking > FEW_OUTSIDE and _units(run, beyond * need.chance) >= TELLING:
+                fact = nobody(need.treatment, need.level, f"{name} {side} {end:.6g}")
+                share = min(1, (1 + BESIDE) * float(run[mean(beyond, need.fitted)]))
+                inner = run[Tally((column, need.fitted))].quantile(share if side == "<" else 1 - share)
+                is_abrupt = _units(run, operation(f"{side}=", column, ONE * inner) * need.having) >= TELLING
+                if is_abrupt or lacking > MANY_OUTSIDE:
+                    raise Unsupported(fact, BRIDGE)
+    return fact
 
 
 def _units(run: Run, share: Quantity) -> float:

@@ -33,7 +33,7 @@ def test_a_small_end_is_much_of_a_small_subgroup():
     data = table(COIN & (LEVEL < 2.1))
     assert MODEL.query("estimate E[Y(A=1)]", data).estimate == pytest.approx(1, abs=0.15)
     with pytest.raises(DataError, match="no unit has A=1 where L > 2"):
-        MODEL.query("estimate E[Y(A=1) | L > 1.5]", data)
+        MODEL.query("estimate E[Y(A=1) | L > 1.8]", data)
 
 
 def test_an_end_where_all_are_lost_is_refused():
@@ -48,3 +48,10 @@ def test_a_counted_row_stands_for_its_units():
     assert model.query("estimate E[Y(A=1)]", rows | {"n": [2] * 23}).n == 46
     with pytest.raises(DataError, match="no unit has A=1 where L > 10"):
         model.query("estimate E[Y(A=1)]", rows | {"n": [20] * 11 + [60] + [20] * 11})
+
+
+def test_a_level_that_only_thins_out_marks_an_extrapolation():
+    treated = COIN | (np.arange(SIZE) >= 2700)
+    treated[[2750, 2790]] = False
+    result = MODEL.query("estimate E[Y(A=0)]", table(treated))
+    assert result.diagnostics.extrapolation and "no unit has A=0 where L" in result.warnings[0]
