@@ -32,7 +32,7 @@ def require_doses(scope: Scope, law: Law, assigned: Sequence[tuple[Quantity, Exp
     centres = [law.mean()] if any(dose.fitted for _, dose in doses) else [ZERO, law.mean()]
     for centre in centres:
         offset = scope.data(Var(name)) - centre
-        low, high = scope.once(("range", law, centre), partial(value_range, scope.run, offset, law.model.sample.weight))
+        low, high = scope.once(("range", law, centre), partial(_range, scope.run, offset, law.model.sample.weight))
         beyond = add(rows * _outside(dose - centre, low, high) for rows, dose in doses)
         share = scope.run[Total(beyond) / Total(add(rows for rows, _ in doses))]
         if share > FEW_OUTSIDE:
@@ -61,7 +61,7 @@ def _outside(value: Quantity, low: float, high: float) -> Quantity:
     return operation("<", value, constant(low)) + operation(">", value, constant(high))
 
 
-def value_range(run: Run, quantity: Quantity, among: Quantity) -> tuple[float, float]:
+def _range(run: Run, quantity: Quantity, among: Quantity) -> tuple[float, float]:
     lows, highs = zip(*run.map(partial(_ends, quantity, among), [quantity, among]), strict=True)
     return float(min(lows)), float(max(highs))
 

@@ -2,43 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from causal_logic.estimation.equations.nodes import ONE, ZERO, Quantity, add, operation
+from causal_logic.estimation.equations.nodes import ONE, ZERO, Node, Quantity, add, constant, operation
 from causal_logic.estimation.equations.reductions import Measured, Tally, mean
 from causal_logic.estimation.equations.run import Run
 from causal_logic.estimation.models.laws import Law
 from causal_logic.estimation.models.notes import Extrapolation
 from causal_logic.estimation.models.scope import Scope
-from causal_logic.estimation.sequential.doses import FEW_OUTSIDE, MANY_OUTSIDE, value_range
+from causal_logic.estimation.sequential.doses import FEW_OUTSIDE, MANY_OUTSIDE
 from causal_logic.estimation.sequential.positivity import BRIDGE, TELLING, Unsupported, nobody
 from causal_logic.formula.arrays import Array
-from causal_logic.formula.expressions import Expr, Level, Var
+from causal_logic.formula.expressions import Expr, Var
 from causal_logic.formula.names import split_time
 
-GLANCE = 400  # rows
+GLANCE = 400  # rows, or a sixteenth of them if that is more
 BESIDE = 0.25  # the units next to an end that show whether a level stops abruptly, as a share of those in it
 
 
-class _Need(NamedTuple):
-    """One level of a treatment, with quantities that are 0 outside the rows of its model."""
+class _End(NamedTuple):
+    """An end of a covariate's range at which no unit has a level, though the law expects many to."""
 
-    treatment: str
-    level: Level
-    fitted: Quantity
-    having: Quantity
-    chance: Quantity
-    wanted: Quantity  # 1 where it is assigned
+    fact: str
+    beyond: Quantity  # 1 in its rows
+    is_abrupt: bool  # the level stops there as by a rule, and does not merely thin out
 
 
 def require_tails(scope: Scope, law: Law, assigned: Sequence[tuple[Quantity, Expr]]) -> None:
-    """Look for an end at which more than a few units need a level that none has, though the law expects many to.
+    """An `_End` with more than a few units that need the level is an error, if they are many or it is abrupt.
 
-    That is an error if they are many, or the level stops abruptly, as by a rule. Else it marks an extrapolation.
+    Otherwise it marks an extrapolation.
     """
     names = [name for name in law.model.variables if not scope.levels(name)]
     if not names or scope.choices.bridge or split_time(law.variable)[1] is not None:
@@ -46,12 +43,13 @@ def require_tails(scope: Scope, law: Law, assigned: Sequence[tuple[Quantity, Exp
     columns = {name: scope.column(Var(name)) for name in names}
     fitted = _marked(law.model.sample.weight)
     holders = [fitted * scope.equals(Var(law.variable), level) for level in law.levels]
-    most = scope.once(("tails", law), lambda: Measured(partial(_most_beyond, list(columns.values()), holders)))
+    most = scope.once(("beyond", law), lambda: Measured(partial(_most_beyond, list(columns.values()), holders)))
     for level, having, chance in zip(law.levels, holders, law.chances(), strict=True):
         wanted = _marked(add(rows * scope.equals(value, level) for rows, value in assigned))
         if wanted is not ZERO:
-            need = _Need(law.variable, level, fitted, having, fitted * chance, wanted)
-            if fact := scope.facts.ask(partial(_thin_end, need, columns, scope.units(wanted), most)):
+            find = partial(_ends, partial(nobody, law.variable, level), columns, fitted, having, fitted * chance)
+            ends = scope.once(("ends", law, level), partial(Measured, find))
+            if fact := scope.facts.ask(partial(_check, wanted, scope.units(wanted), most, ends)):
                 scope.note(Extrapolation(fact))
 
 
@@ -59,21 +57,47 @@ def _marked(weight: Quantity) -> Quantity:
     return weight if weight in (ZERO, ONE) else operation(">", weight, ZERO)
 
 
-def _thin_end(need: _Need, columns: dict[str, Quantity], wanting: Quantity, most: Measured[Array], run: Run) -> str:
-    units, fact = float(run[wanting]), ""
-    bounds = zip(columns.items(), run[most].tolist(), strict=True)
-    for name, column in [pair for pair, bound in bounds if units and bound > FEW_OUTSIDE * units]:
-        for side, end in zip("<>", value_range(run, column, need.having), strict=True):
-            beyond = operation(side, column, ONE * end)
-            lacking = _units(run, beyond * need.wanted) / units
-            if lacking > FEW_OUTSIDE and _units(run, beyond * need.chance) >= TELLING:
-                fact = nobody(need.treatment, need.level, f"{name} {side} {end:.6g}")
-                share = min(1, (1 + BESIDE) * float(run[mean(beyond, need.fitted)]))
-                inner = run[Tally((column, need.fitted))].quantile(share if side == "<" else 1 - share)
-                is_abrupt = _units(run, operation(f"{side}=", column, ONE * inner) * need.having) >= TELLING
-                if is_abrupt or lacking > MANY_OUTSIDE:
-                    raise Unsupported(fact, BRIDGE)
+def _check(wanted: Quantity, units: Quantity, most: Node[float], ends: Node[list[_End]], run: Run) -> str:
+    whole, fact = float(run[units]), ""
+    for end in run[ends] if whole and run[most] > FEW_OUTSIDE * whole else ():
+        if (share := _units(run, end.beyond * wanted) / whole) > FEW_OUTSIDE:
+            if end.is_abrupt or share > MANY_OUTSIDE:
+                raise Unsupported(end.fact, BRIDGE)
+            fact = end.fact
     return fact
+
+
+def _ends(
+    say: Callable[[str], str],
+    columns: dict[str, Quantity],
+    fitted: Quantity,
+    having: Quantity,
+    chance: Quantity,
+    run: Run,
+) -> list[_End]:
+    values, found = list(columns.values()), []
+    ranges = np.array(list(run.map(partial(_ranges, values, having), [*values, having])))
+    lows, highs = ranges[:, 0].min(axis=0).tolist(), ranges[:, 1].max(axis=0).tolist()
+
+    def expected(part: Run) -> Array:
+        chances = part[chance] if part.table.counts is None else part[chance] * part.table.counts
+        triples = zip(map(part.rows, values), lows, highs, strict=True)
+        return np.array([(chances[x < low].sum(), chances[x > high].sum()) for x, low, high in triples])
+
+    for position, is_high in np.argwhere(run.total(expected, [*values, chance]) >= TELLING).tolist():
+        column, side, last = values[position], "<>"[is_high], (highs if is_high else lows)[position]
+        beyond = operation(side, column, constant(last))
+        share = min(1, (1 + BESIDE) * float(run[mean(beyond, fitted)]))
+        inner = run[Tally((column, fitted))].quantile(1 - share if is_high else share)
+        beside = _units(run, operation(f"{side}=", column, constant(inner)) * having)
+        found.append(_End(say(f"{list(columns)[position]} {side} {last:.6g}"), beyond, beside >= TELLING))
+    return found
+
+
+def _ranges(columns: Sequence[Quantity], having: Quantity, part: Run) -> Array:
+    rows = (part.rows(having) != 0).nonzero()[0]
+    held = (part[column].take(rows) for column in columns)
+    return np.array([(each.min(initial=np.inf), each.max(initial=-np.inf)) for each in held]).T
 
 
 def _units(run: Run, share: Quantity) -> float:
@@ -84,13 +108,14 @@ def _units(run: Run, share: Quantity) -> float:
     return float(run.total(in_part, [share]))
 
 
-def _most_beyond(columns: Sequence[Quantity], holders: Sequence[Quantity], run: Run) -> Array:
-    """For each column, a quick upper bound on the units that lie beyond either end of any level's range."""
+def _most_beyond(columns: Sequence[Quantity], holders: Sequence[Quantity], run: Run) -> float:
+    """A quick upper bound on the units that lie beyond one end of a level's range, in any column."""
 
     def in_part(part: Run) -> Array:
         values, counts = [part[column] for column in columns], part.table.counts
-        first = np.array([each[:GLANCE] for each in values])
-        held = [first.take(part.rows(having)[:GLANCE].nonzero()[0], axis=1) for having in holders]
+        rows = slice(max(GLANCE, part.size // 16))
+        first = np.array([each[rows] for each in values])
+        held = [first.take(part.rows(having)[rows].nonzero()[0], axis=1) for having in holders]
         lows = reduce(np.maximum, [each.min(axis=1, initial=np.inf) for each in held]).tolist()
         highs = reduce(np.minimum, [each.max(axis=1, initial=-np.inf) for each in held]).tolist()
         count = np.count_nonzero if counts is None else counts.dot
@@ -98,4 +123,4 @@ def _most_beyond(columns: Sequence[Quantity], holders: Sequence[Quantity], run: 
             [max(count(x < low), count(x > high)) for x, low, high in zip(values, lows, highs, strict=True)]
         )
 
-    return run.total(in_part, [*columns, *holders])
+    return float(max(run.total(in_part, [*columns, *holders]).tolist()))

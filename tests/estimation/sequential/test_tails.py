@@ -55,3 +55,11 @@ def test_a_level_that_only_thins_out_marks_an_extrapolation():
     treated[[2750, 2790]] = False
     result = MODEL.query("estimate E[Y(A=0)]", table(treated))
     assert result.diagnostics.extrapolation and "no unit has A=0 where L" in result.warnings[0]
+
+
+def test_a_table_in_parts_has_the_same_end(tmp_path):
+    frame = pytest.importorskip("pandas").DataFrame(table(COIN & (LEVEL < 1.3)))
+    for number, first in enumerate(range(0, SIZE, 700)):  # the last part has no treated unit
+        frame[first : first + 700].to_parquet(tmp_path / f"{number}.parquet")
+    with pytest.raises(DataError, match=r"no unit has A=1 where L > 1\.2"):
+        MODEL.query("estimate E[Y(A=1)]", tmp_path)
