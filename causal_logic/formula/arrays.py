@@ -7,7 +7,6 @@ Arithmetic with no answer, such as log(-1) or 1/0, gives NaN or an infinity, and
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -89,9 +88,10 @@ def floats(value: Value) -> Array:
     return value.codes if isinstance(value, Text) else value
 
 
-def surely_finite(values: Array) -> bool:
-    """A quick test for no gap and no infinity. It also fails for numbers whose squares overflow."""
-    return math.isfinite(np.vdot(values, values))
+def all_finite(values: Array) -> bool:
+    """Whether there is no gap and no infinity."""
+    finite = np.isfinite(values)
+    return not finite.size or finite.item(finite.argmin())  # on a short array, `all` takes longer
 
 
 def rearranged(value: Value, change: Callable[[Array], Array]) -> Value:

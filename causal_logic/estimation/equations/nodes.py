@@ -23,7 +23,7 @@ import numpy as np
 
 from causal_logic.errors import DataError
 from causal_logic.estimation.tables.table import Table
-from causal_logic.formula.arrays import Array, Value, as_numbers, density, evaluate, operate, surely_finite
+from causal_logic.formula.arrays import Array, Value, all_finite, as_numbers, density, evaluate, operate
 from causal_logic.formula.expressions import Expr, Var, variables
 from causal_logic.formula.tree import Density
 from causal_logic.question.text import describe
@@ -160,7 +160,7 @@ class Data(Quantity):
         if isinstance(self.expression, Var) and (column := run.table.column(self.expression.name)).is_complete:
             return as_numbers(column.value)
         values = as_numbers(value_of(self.expression, run.table))
-        if values.ndim and surely_finite(values):
+        if values.ndim and all_finite(values):
             return values
         values = values if values.ndim else np.full(run.size, values)
         undefined = ~np.isfinite(values)
@@ -202,7 +202,7 @@ def expit(x: Array) -> Array:
 
 def _quotient(top: Array, bottom: Array) -> Array:
     result = top / bottom
-    return result if surely_finite(result) else np.where(top == 0, 0.0, result)
+    return result if all_finite(result) else np.where(top == 0, 0.0, result)
 
 
 # For each operation: its function, and for each argument its share of the derivative d, given the result.

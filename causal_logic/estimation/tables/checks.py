@@ -5,14 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from causal_logic.estimation.tables.layouts import OPEN, Layout
-from causal_logic.formula.arrays import Mask, Text, Value, floats, level_at, listed, surely_finite
+from causal_logic.formula.arrays import Mask, Text, Value, all_finite, floats, level_at, listed
 from causal_logic.formula.names import spell_level, spell_variable
 
 
 def check_values(layout: Layout, name: str, value: Value, applies: Mask | None) -> None:
     """`applies` says which units must have a value, where that is not all."""
     study, values = layout.study, floats(value)
-    if not surely_finite(values):
+    if not all_finite(values):
         gaps = np.isnan(values) if applies is None else np.isnan(values) & applies
         level = ". If text such as NA is a level, list it under `levels`" * isinstance(value, Text)
         layout.refuse(gaps, f"{name} is missing", _gap_advice(name, name in study.derived) + level)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causal_logic.formula.arrays import Index, Mask, Text, Value, floats, pick, surely_finite, taken
+from causal_logic.formula.arrays import Index, Mask, Text, Value, all_finite, floats, pick, taken
 
 EXACT = 2**53  # a float holds every whole number below this
 
@@ -49,7 +49,7 @@ class Sheet:
     def without_empty_rows(self, likely: str) -> Sheet:
         """Columns are fetched, the `likely` one first, only until every row has shown a value."""
         first = [self.headers.index(likely)] if likely in self.headers else []
-        if first and surely_finite(floats(self.cells(first[0]))):
+        if first and all_finite(floats(self.cells(first[0]))):
             return self
         empty = np.ones(self.size, bool)
         for position in (*first, *range(len(self.headers))):
