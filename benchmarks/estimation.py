@@ -12,6 +12,7 @@ os.environ["OMP_NUM_THREADS"] = "1"  # for the peers too: threads that wait woul
 import sys
 import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -42,12 +43,12 @@ def expit(x):
     return 1 / (1 + np.exp(-x))
 
 
-def point_frame(size, seed=0):
+def point_frame(size, seed=0, names=COVARIATES):
     random = np.random.default_rng(seed)
-    covariates = random.normal(size=(size, len(COVARIATES)))
+    covariates = random.normal(size=(size, len(names)))
     treatment = random.random(size) < expit(0.2 * covariates.sum(axis=1))
     outcome = 2 * treatment + covariates.sum(axis=1) + random.normal(size=size)
-    return pd.DataFrame(dict(zip(COVARIATES, covariates.T, strict=True)) | {"A": treatment.astype(int), "Y": outcome})
+    return pd.DataFrame(dict(zip(names, covariates.T, strict=True)) | {"A": treatment.astype(int), "Y": outcome})
 
 
 def visit_frame(people, visits, hazard, seed=0):
@@ -63,10 +64,10 @@ def visit_frame(people, visits, hazard, seed=0):
     return pd.concat(frames).sort_values(["id", "k"], ignore_index=True)
 
 
-def aipw_by_hand(frame):
+def aipw_by_hand(frame, names=COVARIATES):
     from sklearn.linear_model import LinearRegression, LogisticRegression
 
-    covariates, treatment, outcome = frame[COVARIATES].to_numpy(), frame["A"].to_numpy(), frame["Y"].to_numpy()
+    covariates, treatment, outcome = frame[names].to_numpy(), frame["A"].to_numpy(), frame["Y"].to_numpy()
     chance = LogisticRegression(C=np.inf, solver="newton-cholesky").fit(covariates, treatment)
     chance = chance.predict_proba(covariates)[:, 1]
     design = np.column_stack([treatment, covariates])
@@ -93,15 +94,17 @@ def compared(name, source, query, frame, peer_name, by_peer, goal):
 
 
 def aipw_rows():
-    by_peer = peer("sklearn") and aipw_by_hand
     warnings.filterwarnings("ignore", "'C' was deprecated")
-    for size in (2_000, 100_000, 1_000_000):
-        frame = point_frame(size)
-        if by_peer:
-            ours, (estimate, se) = cl.parse(POINT).query(EFFECT, frame), by_peer(frame)
+    for size, width in ((2_000, 10), (100_000, 10), (1_000_000, 10), (2_000, 3), (2_000, 30)):
+        names = [f"L{j}" for j in range(width)]
+        source, frame = f"{{{', '.join(names)}}} -> {{A, Y}}; A -> Y", point_frame(size, names=names)
+        if by_peer := peer("sklearn") and partial(aipw_by_hand, names=names):
+            ours, (estimate, se) = cl.parse(source).query(EFFECT, frame), by_peer(frame)
             assert abs(ours.estimate - estimate) < 1e-3 and abs(ours.se / se - 1) < 0.05
         goal = f"2x, {3 * frame.memory_usage().sum() / 1e6:.3g} MB"
-        yield from compared(f"AIPW, {size:,} rows", POINT, EFFECT, frame, "scikit-learn", by_peer, goal)
+        yield from compared(
+            f"AIPW, {size:,} rows, {width} covariates", source, EFFECT, frame, "scikit-learn", by_peer, goal
+        )
 
 
 def bootstrap_by_hand(frame, draws):
