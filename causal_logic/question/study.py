@@ -73,6 +73,7 @@ class Term:
     factors: tuple[Expr, ...]
     absent: bool = False
     present: tuple[Expr | None, ...] = ()  # of an absent term, each factor that is not, in its place
+    spare: bool = False  # it may be left out where it repeats the others
 
 
 @dataclass(frozen=True)

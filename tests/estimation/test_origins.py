@@ -134,3 +134,12 @@ def test_the_indicators_of_a_quantile_are_logistic_under_a_log_link():
 def test_a_rule_that_fixes_the_dose_of_some_is_standardised():
     result = cl.parse("V -> {M, Y}; M -> Y").query("estimate E[Y(M=natural(M) * V)]", TABLE | {"Y": 3 * TABLE["M"]})
     assert (result.method, result.estimate) == ("gformula", pytest.approx(3 * (TABLE["M"] * TABLE["V"]).mean()))
+
+
+@pytest.mark.parametrize("lines", ["model V ~ A + I(L > 0)", "model V ~ A + spline(L, 3); model Y ~ A + L"])
+def test_the_line_of_one_outcome_leaves_the_other_its_terms(lines):
+    table = TABLE | {"Y": TABLE["A"] + 3 * TABLE["L"]}
+    result = cl.parse(f"L -> {{A, V, Y}}; A -> {{V, Y}}; {lines}").query(
+        "estimate E[max(Y(A=1), V(A=1) - 99)] using gformula with se=none", table
+    )
+    assert result.estimate == pytest.approx(1 + 3 * TABLE["L"].mean())

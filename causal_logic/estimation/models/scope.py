@@ -201,8 +201,8 @@ class Scope(Reader):
         separable: bool = False,
     ) -> AnyModel:
         """The regression of any quantity on main effects or terms. It uses the learner of the variable `like`."""
-        terms = tuple(term for term in given if isinstance(term, Term))
-        terms += main_effects(self._varying([term for term in given if isinstance(term, str)]))
+        terms = main_effects(self._varying([term for term in given if isinstance(term, str)]))
+        terms += tuple(term for term in given if isinstance(term, Term))
         members = [Member(like, terms, (response,), among * self._knows(terms))]
         key = (response, terms, among, link, self.base)
         return self.once(key, lambda: self.fit(name, members, link, separable=separable)[like])

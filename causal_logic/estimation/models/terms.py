@@ -63,10 +63,10 @@ def columns_of(
 ) -> list[Column]:
     """The intercept and the columns of each term. `lines` holds the same terms at each time of a pool."""
     columns = [Column("intercept", (Const(1),) * len(lines))]
-    marked: set[tuple[bool, ...]] = set()
+    marked, remainders = set[tuple[bool, ...]](), list[Column]()
     for written in zip(*lines, strict=True):
         if len(written) == len(written[0].factors) == 1 and _is_number(written[0], coding):
-            columns.append(Column(written[0].label, written[0].factors))
+            columns.append(Column(written[0].label, written[0].factors, written[0].spare))
             continue
         versions = _unstarted(written, coding)
         if not all(absent := tuple(term.absent for term in versions)):
@@ -75,12 +75,10 @@ def columns_of(
                 marked.add(absent)
                 columns.append(Column(f"no {versions[0].label}", tuple(Const(int(each)) for each in absent), True))
             for rest in _remainders(versions):
-                columns += [
-                    each._replace(spare=True) for each in _term_columns(rest, lines, coding, quantiles, require)
-                ]
+                remainders += _term_columns(rest, lines, coding, quantiles, require)
             require(len(columns))
-    require(len(columns))
-    return columns
+    require(len(columns + remainders))
+    return columns + remainders  # last, so that they give way to a written term that they repeat
 
 
 def _unstarted(versions: Sequence[Term], coding: Callable[[str], Coding]) -> Sequence[Term]:
@@ -104,7 +102,7 @@ def _remainders(versions: Sequence[Term]) -> Iterator[list[Term]]:
         parts = zip(versions[0].label.split(":"), shape, strict=False)
         label = ":".join(part if is_present else f"no {part}" for part, is_present in parts)
         yield [
-            Term(label, tuple(filter(None, term.present))) if own == shape else Term(label, (), absent=True)
+            Term(label, tuple(filter(None, term.present)), spare=True) if own == shape else Term(label, (), absent=True)
             for term, own in zip(versions, shapes, strict=True)
         ]
 
@@ -139,7 +137,7 @@ def _term_columns(
     for choice in itertools.product(*choices):
         suffix = "".join(suffix for suffix, _ in choice)
         values = tuple(_product(factors) for factors in zip(*(timed for _, timed in choice), strict=True))
-        columns.append(Column(example.label + suffix, values, bool(suffix) and len(choice) > 1))
+        columns.append(Column(example.label + suffix, values, example.spare or (bool(suffix) and len(choice) > 1)))
     return columns
 
 

@@ -83,7 +83,7 @@ def _check_step(weights: Weights, step: int, extrapolates: bool) -> bool:
             for rows, value in assigned:
                 require_chance(scope, law, value, rows, is_doubtful=is_doubtful)
             require_strata(scope, law, assigned)
-            require_tails(scope, law, assigned)
+            require_tails(scope, law, assigned, extrapolates=extrapolates)
     if fact := _stranded(weights, step):
         could_extrapolate = step or scope.coding(visit.treatment).kind == "numeric"
         raise Unsupported(fact, NO_WEIGHTS) if could_extrapolate else Unsupported(fact)

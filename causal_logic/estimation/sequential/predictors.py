@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -51,12 +52,17 @@ def by_history(
 def with_lent_terms(
     scope: Scope, given: Sequence[str], names: Collection[str], history: Collection[str]
 ) -> list[Term | str]:
-    """The terms that read only the history, from the lines of later `names`; and the rest of `given`."""
-    lines = (scope.lines[name] for name in sorted(names) if name in scope.lines and name not in history)
-    terms = (term for line in lines for term in line.terms if set(variables(*term.factors)).issubset(history))
-    lent = {frozenset(term.factors): term for term in terms if variables(*term.factors)}.values()
-    held = term_variables(lent)
-    return [*lent, *(name for name in given if name not in held)]
+    """Main effects of `given`, with the terms that read only the history from the lines of the later `names`.
+
+    If all of those have a line, their terms take the place of the main effects of their variables.
+    """
+    later = sorted(name for name in names if name not in history)
+    terms = (term for name in later if name in scope.lines for term in scope.lines[name].terms)
+    lent = {frozenset(x.factors): x for x in terms if (read := variables(*x.factors)) and set(read).issubset(history)}
+    held = term_variables(lent.values()) if all(name in scope.lines for name in later) else ()
+    main = [name for name in given if name not in held]
+    plain = {frozenset([Var(name)]) for name in main}
+    return [*main, *(replace(term, spare=True) for factors, term in lent.items() if factors not in plain)]
 
 
 def of_outcome(course: Course, outcome: Expr) -> Predictor:

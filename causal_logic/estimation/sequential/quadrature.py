@@ -15,9 +15,9 @@ from causal_logic.formula.arrays import Array
 from causal_logic.formula.expressions import COMPARISONS, Const, Expr, Op, Var, variables, walk
 
 POINTS = 11  # of Gauss and Hermite's rule, which is exact for a polynomial of degree 21
-REACH = 6  # standard deviations, beyond which the other rules do not look
-EVEN_POINTS = 61  # for a curve that may be steep
-PIECE_POINTS = 24  # between two steps
+REACH = 5  # standard deviations, beyond which the other rules do not look
+EVEN_POINTS = 51  # for a curve that may be steep
+PIECE_POINTS, SHARED_PIECE_POINTS = 24, 16  # between two steps; fewer where several variables share the sum
 
 
 class Branch(NamedTuple):
@@ -35,10 +35,13 @@ def normal_points(mean: Expr, spread: Expr, size: int = POINTS) -> list[Branch]:
 def fitting_points(
     mean: Expr, spread: Expr, name: str, models: Sequence[AnyModel], most: int = EVEN_POINTS
 ) -> list[Branch]:
-    """For the shape that the models give the variable `name`. Only steps may take more than `most` points."""
+    """For the shape that the models give the variable `name`. Only steps may take more than `most` points.
+
+    With steps the shares add up to 1 only nearly, so divide by their sum.
+    """
     reading = [model for model in models if name in model.variables]
     if steps := sorted({step for model in reading for column in model.columns for step in _steps(column, name)}):
-        return _between(steps, mean, spread)
+        return _between(steps, mean, spread, PIECE_POINTS if most >= EVEN_POINTS else SHARED_PIECE_POINTS)
     if most < EVEN_POINTS or all(_is_gentle(model, name) for model in reading):
         return normal_points(mean, spread, min(most, POINTS))
     even = np.linspace(-REACH, REACH, EVEN_POINTS)
@@ -58,14 +61,14 @@ def _steps(column: Expr, name: str) -> list[float]:
     return [float(x.value) for args in tests if Var(name) in args for x in args if isinstance(x, Const)]
 
 
-def _between(steps: Sequence[float], mean: Expr, spread: Expr) -> list[Branch]:
+def _between(steps: Sequence[float], mean: Expr, spread: Expr, size: int) -> list[Branch]:
     """Gauss and Legendre's rule on each piece. The ends of the pieces move with the law, so a derivative sees them."""
 
     def op(name: str, *args: Expr | float) -> Expr:
         return Op(name, tuple(arg if isinstance(arg, Expr) else Const(arg) for arg in args))
 
     inner = [op("min", op("max", op("/", op("-", step, mean), spread), -REACH), REACH) for step in steps]
-    nodes, weights = np.polynomial.legendre.leggauss(PIECE_POINTS)
+    nodes, weights = np.polynomial.legendre.leggauss(size)
     branches = []
     for low, high in pairwise([Const(-REACH), *inner, Const(REACH)]):
         width = op("-", high, low)

@@ -134,6 +134,8 @@ def iterate(
             predictions = _tilted(predictions, later, weight, logistic=link == "logit")
         pairs = zip(stage.branches, predictions[1:], strict=True)
         value = complement(visit.ended) * add(scope.data(chance) * each for (chance, _), each in pairs)
+        if any(each.is_normal for each in course.visits[stage.start : stage.stop]):
+            value = quotient(value, add(scope.data(chance) for chance, _ in stage.branches))
         absorbed = course.absorbed(visit.history)
         settled = under(final, dict.fromkeys(variables(final), Var(absorbed))) if absorbed else final
         value = (value + visit.ended * conditions * scope.data(settled)) * scope.data(visit.condition)

@@ -32,10 +32,12 @@ class _End(NamedTuple):
     is_abrupt: bool  # the level stops there as by a rule, and does not merely thin out
 
 
-def require_tails(scope: Scope, law: Law, assigned: Sequence[tuple[Quantity, Expr]]) -> None:
-    """An `_End` with more than a few units that need the level is an error, if they are many or it is abrupt.
+def require_tails(
+    scope: Scope, law: Law, assigned: Sequence[tuple[Quantity, Expr]], *, extrapolates: bool = False
+) -> None:
+    """An `_End` with more than a few units that need the level marks an extrapolation.
 
-    Otherwise it marks an extrapolation.
+    It is an error if it is abrupt, or if they are many and the method has weights.
     """
     names = [name for name in law.model.variables if not scope.levels(name)]
     if not names or scope.choices.bridge or split_time(law.variable)[1] is not None:
@@ -49,7 +51,7 @@ def require_tails(scope: Scope, law: Law, assigned: Sequence[tuple[Quantity, Exp
         if wanted is not ZERO:
             find = partial(_ends, partial(nobody, law.variable, level), columns, fitted, having, fitted * chance)
             ends = scope.once(("ends", law, level), partial(Measured, find))
-            if fact := scope.facts.ask(partial(_check, wanted, scope.units(wanted), most, ends)):
+            if fact := scope.facts.ask(partial(_check, wanted, scope.units(wanted), most, ends, extrapolates)):
                 scope.note(Extrapolation(fact))
 
 
@@ -57,11 +59,13 @@ def _marked(weight: Quantity) -> Quantity:
     return weight if weight in (ZERO, ONE) else operation(">", weight, ZERO)
 
 
-def _check(wanted: Quantity, units: Quantity, most: Node[float], ends: Node[list[_End]], run: Run) -> str:
+def _check(
+    wanted: Quantity, units: Quantity, most: Node[float], ends: Node[list[_End]], extrapolates: bool, run: Run
+) -> str:
     whole, fact = float(run[units]), ""
     for end in run[ends] if whole and run[most] > FEW_OUTSIDE * whole else ():
         if (share := _units(run, end.beyond * wanted) / whole) > FEW_OUTSIDE:
-            if end.is_abrupt or share > MANY_OUTSIDE:
+            if end.is_abrupt or (share > MANY_OUTSIDE and not extrapolates):
                 raise Unsupported(end.fact, BRIDGE)
             fact = end.fact
     return fact

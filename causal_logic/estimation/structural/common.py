@@ -63,4 +63,5 @@ def law_points(
     if law.variance is None:
         return list(zip(law.chances(setting), map(Const, law.levels), strict=True))
     points = fitting_points(law.mean(setting), operation("sqrt", law.variance), law.variable, models, most)
-    return [(law.quantity(share), law.quantity(value)) for share, value in points]
+    whole = add(law.quantity(share) for share, _ in points)
+    return [(law.quantity(share) / whole, law.quantity(value)) for share, value in points]

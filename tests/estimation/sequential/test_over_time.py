@@ -87,3 +87,15 @@ def test_the_error_of_simulating_counts_for_a_table_of_counts(options):
     result = cl.parse("A -> Y; data count n").query(f"estimate E[Y(A=1)] using montecarlo {options}", cells)
     assert result.se == pytest.approx(result.diagnostics.simulation.error, rel=0.15)
     assert result.ci[0] < 0.4 < result.ci[1]
+
+
+def test_a_written_term_may_repeat_the_column_for_an_absent_factor():
+    query = "estimate E[Y[0](A[..]=1)] using gformula"
+    written = cl.parse(VISITS + " + A[k]:I(k = 0)").query(query, LAGGED)
+    assert written.estimate == pytest.approx(cl.parse(VISITS).query(query, LAGGED).estimate)
+
+
+def test_a_pooled_line_serves_the_variance_at_one_time():
+    query = "estimate Var[Y[2](A[..]=1)]"
+    with_time = cl.parse(VISITS + " + A[k] * k").query(query, LAGGED)
+    assert with_time.estimate == pytest.approx(cl.parse(VISITS).query(query, LAGGED).estimate, rel=0.01)

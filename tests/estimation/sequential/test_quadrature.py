@@ -17,7 +17,7 @@ def test_a_step_in_the_dose():
     result = cl.parse("D -> Y; model Y ~ (D > 0.5) + (D <= -1) + D").query(
         RULE, {"D": DOSE, "Y": 2 * (DOSE > 0.5) - (DOSE <= -1) + DOSE}
     )
-    assert result.estimate == pytest.approx(2 * norm.sf(0.5, 0.4, 0.8) - norm.cdf(-1, 0.4, 0.8) + 0.4, abs=1e-6)
+    assert result.estimate == pytest.approx(2 * norm.sf(0.5, 0.4, 0.8) - norm.cdf(-1, 0.4, 0.8) + 0.4, abs=1e-5)
 
 
 def test_a_steep_risk():
@@ -39,3 +39,22 @@ def test_a_step_in_a_mediator_moves_with_its_fitted_law():
     result = model.query(query, table)
     assert result.estimate == pytest.approx(2 + norm.sf(0.5, centres[0], (mediator - centres[treated]).std(ddof=2)))
     assert result.se == pytest.approx(model.query(f"{query} with se=bootstrap, draws=100", table).se, rel=0.2)
+
+
+def test_a_step_follows_the_outcomes_origin():
+    model, table = cl.parse("D -> Y; model Y ~ (D > 0.5)"), {"D": DOSE, "Y": 1e8 + (DOSE > 0.5)}
+    assert model.query(RULE, table).estimate - 1e8 == pytest.approx(norm.sf(0.5, 0.4, 0.8), abs=1e-5)
+
+
+def test_a_log_is_not_asked_for_what_the_law_all_but_rules_out():
+    table = {"D": 27 + 4 * DOSE, "Y": np.log(27 + 4 * DOSE)}
+    result = cl.parse("D -> Y; model Y ~ log(D)").query("estimate E[Y(D ~ normal(25, 4.5))] using gformula", table)
+    assert result.estimate == pytest.approx(quad(lambda d: np.log(d) * norm.pdf(d, 25, 4.5), 1, 60)[0], abs=1e-5)
+
+
+def test_two_mediators_may_both_have_steps():
+    treated, first, second = np.arange(SIZE) % 2, DOSE, RANDOM.normal(size=SIZE)
+    table = {"A": treated, "M": first, "N": second, "Y": treated + 1.0 * (first > 0) + (second > 0)}
+    model = cl.parse("A -> {M, N, Y}; {M, N} -> Y; model Y ~ A + (M > 0) + (N > 0)")
+    query = "estimate E[Y(A=1, M=M(A=0), N=N(A=0))] using gformula with se=none"
+    assert model.query(query, table).estimate == pytest.approx(2, abs=0.05)
