@@ -27,6 +27,10 @@ class Memory(dict[Hashable, Any]):
             made = self[key] = make()
         return made
 
+    def recall_for(self, owner: object, key: Hashable, make: Callable[[], Made]) -> Made:
+        """For an `owner` that is slow to hash. The entry holds it, so that no other object can have its id."""
+        return self.recall((id(owner), key), lambda: (owner, make()))[1]
+
     def __reduce__(self) -> tuple[type[Memory], tuple[()]]:
         return Memory, ()
 

@@ -52,8 +52,8 @@ def estimated(
 
     Nodes that were built on an earlier table may serve, so `build` must depend on the context only for its model.
     """
-    memory, key = Memory() if context.learners else context.memory, (estimated, id(query), method)
-    _, plan, builder = memory.recall(key, lambda: (query, *_settings(query, context, method)))
+    memory = Memory() if context.learners else context.memory
+    plan, builder = memory.recall_for(query, (estimated, method), lambda: _settings(query, context, method))
     if context.scheduler or context.progress:
         plan = plan._replace(scheduler=context.scheduler, progress=context.progress)
     table = context.table(independent_ends=builder.choices.independent_ends)

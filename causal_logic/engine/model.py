@@ -85,7 +85,7 @@ class Model:
         added: dict[str, Any] = {"warnings": self.warnings + result.warnings, "unmet": failure}
         if query.options.get("ends") == "independent" and hasattr(result, "assumptions"):
             added["assumptions"] = (*result.assumptions, INDEPENDENT_ENDS)
-        return result._with(query=query.text, kind=query.verb, **added)
+        return replace(result, query=query.text, kind=query.verb, **added)
 
     def query(
         self,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
-from typing import Any, Self
+from typing import Any
 
 from causal_logic.results.layout import Section
 
@@ -25,12 +25,6 @@ class Result:
     def failed(self) -> bool:
         """Whether the `expect` failed, or a number was asked for and there is none."""
         return bool(self.unmet) or None in self.numbers()
-
-    def _with(self, **changes: Any) -> Self:
-        """As `dataclasses.replace`, which takes as long as a quick query."""
-        changed = object.__new__(type(self))
-        vars(changed).update(vars(self), **changes)
-        return changed
 
     def headline(self) -> str:
         """The answer in one line."""

@@ -89,8 +89,7 @@ def _points(query: Query, context: Context, method: str | None = None) -> list[P
         estimands = ((case.at, case.subject) for case in query.cases if isinstance(case.subject, Expr))
         return [_point(query, context, method or query.method, at, estimand) for at, estimand in estimands]
 
-    points: list[Point] = context.memory.recall((_points, id(query), method), lambda: (query, identified()))[1]
-    return points
+    return context.memory.recall_for(query, (_points, method), identified)
 
 
 def _point(query: Query, context: Context, method: str | None, at: Mapping[str, Level], estimand: Expr) -> Point:
@@ -98,7 +97,7 @@ def _point(query: Query, context: Context, method: str | None, at: Mapping[str, 
 
     study, asked = context.study, (estimand, method, query.adjusting)
     names = tuple(regime.name for regime in regimes(estimand))  # equal regimes may differ in name
-    _, answer = context.memory.recall((id(study), names, *asked), lambda: (study, identify_for(study, *asked)))
+    answer = context.memory.recall_for(study, (names, *asked), lambda: identify_for(study, *asked))
     return Point(at, estimand, answer)
 
 

@@ -27,10 +27,8 @@ def answer(query: Query, context: Context) -> MsmResult:
     from causal_logic.estimation.marginal.pieces import identified_pieces
 
     method = query.method or "ipw"
-    key = (identified_pieces, id(query))  # the entry holds the query, so no other can have its id
-    _, (pieces, identification) = context.memory.recall(
-        key, lambda: (query, identified_pieces(query, context.study, method))
-    )
+    identify = partial(identified_pieces, query, context.study, method)
+    pieces, identification = context.memory.recall_for(query, identified_pieces, identify)
     if not pieces:
         return MsmResult(**identified_fields(identification))
     report = partial(_reported, query, identified_fields(identification) | {"method": method})

@@ -94,7 +94,7 @@ def _summary(scope: Scope, weighted: Weighted) -> WeightSummary | None:
         return None
     scale = spread.units / scope.table.n if scope.choices.stabilize else 1.0
     histogram = Histogram(tuple([edge * scale for edge in spread.edges]), tuple(map(float, spread.bins.values())))
-    least, most, mean = spread.least * scale, spread.most * scale, spread.sums[1] / spread.sums[3] * scale
+    least, most, mean = spread.least * scale, spread.most * scale, spread.total / spread.mass * scale
     return WeightSummary(weighted.name, spread.units, least, most, mean, spread.effective_size, histogram)
 
 

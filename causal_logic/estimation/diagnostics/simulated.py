@@ -25,14 +25,18 @@ def simulation_summary(scope: Scope, outputs: Sequence[Quantity]) -> SimulationS
     longest = max(simulators, key=lambda simulator: len(simulator.simulation.moves))
     simulation = longest.simulation
     draws = sum(scope.run.map(lambda part: part[simulation].world.size, [simulation]))
-    error = max(_error(scope, simulators, output) for output in outputs)
+    error = max(_errors(scope, outputs))
     return SimulationSummary(draws, error, tuple(_natural_course(longest.course)))
 
 
 def unseen_errors(scope: Scope, outputs: Sequence[Quantity]) -> Array | None:
     """Each output's simulation error, if the rows have counts. Otherwise it shows in the spread among the units."""
-    simulators = scope.noted(Simulator) if scope.study.source.count else []
-    return np.array([_error(scope, simulators, output) for output in outputs]) if simulators else None
+    return np.array(_errors(scope, outputs)) if scope.study.source.count and scope.noted(Simulator) else None
+
+
+def _errors(scope: Scope, outputs: Sequence[Quantity]) -> list[float]:
+    simulators = scope.noted(Simulator)
+    return [scope.once(("simulation error", each), partial(_error, scope, simulators, each)) for each in outputs]
 
 
 def _error(scope: Scope, simulators: Sequence[Simulator], output: Quantity) -> float:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -17,7 +16,7 @@ from causal_logic.estimation.equations.nodes import MASS, AnyNode, Quantity
 from causal_logic.estimation.equations.run import Run, influence, upstream
 from causal_logic.estimation.executors import Executor
 from causal_logic.estimation.tables.table import Table
-from causal_logic.formula.arrays import Array, Index
+from causal_logic.formula.arrays import Array, Index, all_finite
 
 BATCH = 50  # bootstrap draws in one task
 BLOCK = 2**16  # rows that are resampled from one seed
@@ -81,7 +80,7 @@ def infer(
     scale = _Scale(estimates, logged)
     z = NormalDist().inv_cdf((1 + plan.level) / 2)
     if plan.se == "sandwich":
-        covariance = sandwich(run, outputs) if noise is None else sandwich(run, outputs) + np.diag(noise**2)
+        covariance = sandwich(run, outputs) + (0 if noise is None else np.diag(noise**2))
         errors = np.sqrt(covariance.diagonal())
         intervals = _intervals(estimates, errors, scale.around(errors, -z, z))
         return Inference(intervals, covariance, None, _doubts(errors * sizes))
@@ -144,7 +143,7 @@ def _values(run: Run, outputs: Sequence[Quantity], guards: Sequence[AnyNode]) ->
     for position, output in enumerate(outputs):
         run.lighten()
         values[position] = run[output]
-    if not all(map(math.isfinite, values.tolist())):
+    if not all_finite(values):
         raise DataError("the estimand has no finite value in these data: it divides by 0 or takes the log of 0 or less")
     return values
 

@@ -75,6 +75,18 @@ class Count(Quantity):
         return sum(units(part, part.rows(each) > 0) for each in self.among)
 
 
+def ranges(run: Run, quantities: Sequence[Quantity], among: Quantity) -> tuple[list[float], list[float]]:
+    """The least value of each quantity, and the greatest, in the rows where `among` is above 0."""
+
+    def in_part(part: Run) -> list[tuple[float, float]]:
+        rows = (part.rows(among) > 0).nonzero()[0]
+        held = (part.rows(quantity).take(rows) for quantity in quantities)
+        return [(values.min(initial=np.inf), values.max(initial=-np.inf)) for values in held]
+
+    ends = np.array(list(run.map(in_part, [*quantities, among])))
+    return ends[..., 0].min(axis=0).tolist(), ends[..., 1].max(axis=0).tolist()
+
+
 def grouped(keys: NDArray[Any], *weights: Array) -> tuple[NDArray[Any], ...]:
     """The distinct keys in order, and the sum of each array of weights for each."""
     distinct, groups = np.unique(keys, return_inverse=True)

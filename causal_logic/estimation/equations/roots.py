@@ -91,9 +91,8 @@ class _Newton(Unknown):
                 return Point(at, slopes)
             inverse = self._inverse(slopes)
             step = -inverse @ misses
-            if (np.abs(step) <= 1e-9 * (self.unit + np.abs(at))).all() or (
-                np.abs(misses) <= 1e-13 * np.abs(first)
-            ).all():
+            is_short = (np.abs(step) <= 1e-9 * (self.unit + np.abs(at))).all()
+            if is_short or (np.abs(misses) <= 1e-13 * np.abs(first)).all():
                 if not taken:  # the root may be this small only by its units
                     self.attempt(run, at := at + step)
                 return Point(at, inverse)

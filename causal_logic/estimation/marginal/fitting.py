@@ -67,8 +67,7 @@ def fit_marginal(scope: Scope, pieces: Sequence[Piece], method: str) -> Marginal
     samples = [sample for row, x, outcome in first for sample in _samples(row, Design(x), outcome)]
     spare = [j for j, column in enumerate(columns) if column.label.startswith("no ")]
     regression = Regression(samples, link, NAME, [column.label for column in columns], spare=spare)
-    guards = list(scope.guards)
-    scope.facts.ask(lambda run: run.prepare(guards))
+    scope.check(*scope.guards)
     aliases = scope.facts.ask(lambda run: list(run[regression].centred.aliases))
     if idle := [j for j in aliases if j not in spare]:
         raise DataError(f"in {NAME}, {columns[idle[0]].label} does not vary, so its coefficient has no estimate")

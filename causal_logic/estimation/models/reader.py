@@ -12,6 +12,7 @@ import numpy as np
 
 from causal_logic.estimation.equations.nodes import (
     ONE,
+    AnyNode,
     Data,
     Quantity,
     Rows,
@@ -61,6 +62,10 @@ class Reader:
 
     def coding(self, name: str) -> Coding:
         return self.once(("coding", name), lambda: self.facts.ask(lambda run: run.table.coding(name)))
+
+    def check(self, *nodes: AnyNode) -> None:
+        """Compute the nodes now, for the errors that they may raise, and again on any later table."""
+        self.facts.ask(lambda run: run.prepare(nodes))
 
     def room(self, name: str, equations: int = 1) -> Room:
         """A check on how many columns a model has."""

@@ -94,7 +94,7 @@ class Scope(Reader):
 
     def require(self, guard: Guard) -> None:
         """Check a guard now, and again in each bootstrap draw."""
-        self.facts.ask(lambda run: run.prepare([guard]))
+        self.check(guard)
         self.guards.append(guard)
 
     def defer(self, model: AnyModel, setting: Setting, reached: Quantity) -> None:

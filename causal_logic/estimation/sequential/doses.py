@@ -8,8 +8,7 @@ from functools import partial
 import numpy as np
 
 from causal_logic.estimation.equations.nodes import ZERO, Quantity, add, constant, operation
-from causal_logic.estimation.equations.reductions import Total, mean
-from causal_logic.estimation.equations.run import Run
+from causal_logic.estimation.equations.reductions import Total, mean, ranges
 from causal_logic.estimation.models.laws import Law
 from causal_logic.estimation.models.notes import Extrapolation
 from causal_logic.estimation.models.scope import Scope
@@ -32,7 +31,8 @@ def require_doses(scope: Scope, law: Law, assigned: Sequence[tuple[Quantity, Exp
     centres = [law.mean()] if any(dose.fitted for _, dose in doses) else [ZERO, law.mean()]
     for centre in centres:
         offset = scope.data(Var(name)) - centre
-        low, high = scope.once(("range", law, centre), partial(_range, scope.run, offset, law.model.sample.weight))
+        measure = partial(ranges, scope.run, [offset], law.model.sample.weight)
+        (low,), (high,) = scope.once(("range", law, centre), measure)
         beyond = add(rows * _outside(dose - centre, low, high) for rows, dose in doses)
         share = scope.run[Total(beyond) / Total(add(rows for rows, _ in doses))]
         if share > FEW_OUTSIDE:
@@ -59,13 +59,3 @@ def check_skew(scope: Scope, law: Law, weight: Quantity) -> None:
 
 def _outside(value: Quantity, low: float, high: float) -> Quantity:
     return operation("<", value, constant(low)) + operation(">", value, constant(high))
-
-
-def _range(run: Run, quantity: Quantity, among: Quantity) -> tuple[float, float]:
-    lows, highs = zip(*run.map(partial(_ends, quantity, among), [quantity, among]), strict=True)
-    return float(min(lows)), float(max(highs))
-
-
-def _ends(quantity: Quantity, among: Quantity, part: Run) -> tuple[float, float]:
-    values, used = part.rows(quantity), part.rows(among) > 0
-    return values.min(where=used, initial=np.inf), values.max(where=used, initial=-np.inf)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Sequence
 from functools import partial, reduce
 from typing import NamedTuple
@@ -24,18 +23,18 @@ class Spread(NamedTuple):
 
     least: float
     most: float
-    sums: tuple[
-        float, ...
-    ]  # of the units, and with sampling weights: of the weights, of their squares, and of the units
+    total: float  # this and the next two allow for sampling weights
+    squares: float
+    mass: float  # of the units
     bins: dict[int, float]  # the units in each bin, from the first that has any to the last
 
     @property
     def units(self) -> int:
-        return round(self.sums[0])
+        return round(sum(self.bins.values()))
 
     @property
     def effective_size(self) -> float:
-        return self.sums[1] * self.sums[1] / self.sums[2] if self.sums[2] else 0.0
+        return self.total * self.total / self.squares if self.squares else 0.0
 
     @property
     def edges(self) -> list[float]:
@@ -48,7 +47,7 @@ class Spread(NamedTuple):
         held = [*self.bins, *other.bins]
         places = range(min(held, default=0), max(held, default=-1) + 1)
         bins = {at: self.bins.get(at, 0) + other.bins.get(at, 0) for at in places}
-        return Spread(least, most, tuple(map(operator.add, self.sums, other.sums)), bins)
+        return Spread(least, most, self.total + other.total, self.squares + other.squares, self.mass + other.mass, bins)
 
 
 class Following(NamedTuple):
@@ -99,14 +98,14 @@ def _spread(weight: Quantity, part: Run) -> Spread:
     table, weights = part.table, part.rows(weight)
     rows = (weights != 0).nonzero()[0]
     if not len(rows):
-        return Spread(math.inf, 0.0, (0.0,) * 4, {})
+        return Spread(math.inf, 0.0, 0.0, 0.0, 0.0, {})
     used, counts = weights.take(rows), None if table.counts is None else table.counts.take(rows)
     sizes = np.abs(used)
     bins = sizes.view(np.int64) >> BIN_SHIFT
     first = bins.item(bins.argmin())
     histogram = np.bincount(bins - first, counts).tolist()
     full = used if table.weights is None else used * table.weights.take(rows)
-    counted, count = full if counts is None else full * counts, sum(histogram)
-    mass = count if table.weights is None else part[MASS].take(rows).dot(np.sign(used))
-    sums = (count, float(counted.sum()), float(counted.dot(full)), float(mass))
-    return Spread(sizes.item(sizes.argmin()), used.item(used.argmax()), sums, dict(enumerate(histogram, first)))
+    counted = full if counts is None else full * counts
+    mass = sum(histogram) if table.weights is None else part[MASS].take(rows).dot(np.sign(used))
+    sums = float(counted.sum()), float(counted.dot(full)), float(mass)
+    return Spread(sizes.item(sizes.argmin()), used.item(used.argmax()), *sums, dict(enumerate(histogram, first)))

@@ -91,7 +91,7 @@ def require_strata(scope: Scope, law: Law, assigned: Sequence[tuple[Quantity, Ex
     if strata := scope.once(("strata", law), lambda: [_strata(scope, law)])[0]:
         wanted = [add(rows * scope.equals(value, level) for rows, value in assigned) for level in law.levels]
         bridged = Measured(partial(strata.bridged, wanted))
-        scope.facts.ask(lambda run: run.prepare([bridged]))
+        scope.check(bridged)
         scope.note(Bridged(bridged))
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from causal_logic.estimation.equations.nodes import ONE, ZERO, Node, Quantity, add, constant, operation
-from causal_logic.estimation.equations.reductions import Measured, Tally, mean
+from causal_logic.estimation.equations.reductions import Count, Measured, Tally, mean, ranges
 from causal_logic.estimation.equations.run import Run
 from causal_logic.estimation.models.laws import Law
 from causal_logic.estimation.models.notes import Extrapolation
@@ -64,7 +64,7 @@ def _check(
 ) -> str:
     whole, fact = float(run[units]), ""
     for end in run[ends] if whole and run[most] > FEW_OUTSIDE * whole else ():
-        if (share := _units(run, end.beyond * wanted) / whole) > FEW_OUTSIDE:
+        if (share := run[Count((end.beyond * wanted,))] / whole) > FEW_OUTSIDE:
             if end.is_abrupt or (share > MANY_OUTSIDE and not extrapolates):
                 raise Unsupported(end.fact, BRIDGE)
             fact = end.fact
@@ -80,8 +80,7 @@ def _ends(
     run: Run,
 ) -> list[_End]:
     values, found = list(columns.values()), []
-    ranges = np.array(list(run.map(partial(_ranges, values, having), [*values, having])))
-    lows, highs = ranges[:, 0].min(axis=0).tolist(), ranges[:, 1].max(axis=0).tolist()
+    lows, highs = ranges(run, values, having)
 
     def expected(part: Run) -> Array:
         chances = part[chance] if part.table.counts is None else part[chance] * part.table.counts
@@ -93,23 +92,9 @@ def _ends(
         beyond = operation(side, column, constant(last))
         share = min(1, (1 + BESIDE) * float(run[mean(beyond, fitted)]))
         inner = run[Tally((column, fitted))].quantile(1 - share if is_high else share)
-        beside = _units(run, operation(f"{side}=", column, constant(inner)) * having)
+        beside = int(run[Count((operation(f"{side}=", column, constant(inner)) * having,))])
         found.append(_End(say(f"{list(columns)[position]} {side} {last:.6g}"), beyond, beside >= TELLING))
     return found
-
-
-def _ranges(columns: Sequence[Quantity], having: Quantity, part: Run) -> Array:
-    rows = (part.rows(having) != 0).nonzero()[0]
-    held = (part[column].take(rows) for column in columns)
-    return np.array([(each.min(initial=np.inf), each.max(initial=-np.inf)) for each in held]).T
-
-
-def _units(run: Run, share: Quantity) -> float:
-    def in_part(part: Run) -> Array:
-        counts = part.table.counts
-        return np.asarray(part.rows(share).sum() if counts is None else counts @ part.rows(share))
-
-    return float(run.total(in_part, [share]))
 
 
 def _most_beyond(columns: Sequence[Quantity], holders: Sequence[Quantity], run: Run) -> float:

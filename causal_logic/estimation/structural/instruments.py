@@ -145,7 +145,7 @@ def check_levels(scope: Scope, route: Instrumented) -> None:
         )
 
     other = Op("and", tuple(Op("!=", (Var(name), level)) for level in levels))
-    scope.run.prepare([Guard(scope.data(other), explain)])
+    scope.check(Guard(scope.data(other), explain))
 
 
 def _covariate_terms(scope: Scope, route: Instrumented) -> tuple[Term, ...]:
