@@ -104,6 +104,7 @@ def _analysed(
 def _reported(
     query: Query, delta: Expr, method: str, scope: Scope, plan: Plan, each: dict[Expr, Corrected]
 ) -> SensitivityResult:
+    from causal_logic.estimation.diagnostics.simulated import unseen_errors
     from causal_logic.estimation.equations.inference import infer
     from causal_logic.estimation.methods import is_ratio
     from causal_logic.estimation.partial.sensitivity import e_values, first_reach, null_of
@@ -121,7 +122,8 @@ def _reported(
     logged = is_ratio(terms) or (isinstance(terms, Op) and terms.name == "log" and is_ratio(terms.args[0]))
     risks = [means[0] / means[1]] if logged and len(each) == 1 and first.adjusted.compares_treatments() else []
     ratios = [is_ratio(terms)] * len(outputs) + [True] * len(risks)
-    inference = infer(scope.run, outputs + risks, plan, scope.guards, ratios)
+    noise = unseen_errors(scope, outputs + risks)
+    inference = infer(scope.run, outputs + risks, plan, scope.guards, ratios, noise=noise)
     e_value, e_value_ci = e_values(inference.intervals[-1]) if risks else (None, None)
     result = SensitivityResult(
         parameters=names,

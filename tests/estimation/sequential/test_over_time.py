@@ -99,3 +99,10 @@ def test_a_pooled_line_serves_the_variance_at_one_time():
     query = "estimate Var[Y[2](A[..]=1)]"
     with_time = cl.parse(VISITS + " + A[k] * k").query(query, LAGGED)
     assert with_time.estimate == pytest.approx(cl.parse(VISITS).query(query, LAGGED).estimate, rel=0.01)
+
+
+def test_a_sensitivity_curve_counts_the_error_of_simulating_too():
+    model, cells = cl.parse("A -> Y; data count n"), {"A": [0, 0, 1, 1], "Y": [0, 1, 0, 1], "n": [4e8, 1e8, 3e8, 2e8]}
+    (point,) = model.query("sensitivity E[Y(A=1)] over delta in {0} using montecarlo", cells).curve
+    assert point.se == pytest.approx(model.query("estimate E[Y(A=1)] using montecarlo", cells).se)
+    assert point.ci[0] < 0.4 < point.ci[1]
