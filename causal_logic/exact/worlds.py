@@ -51,7 +51,7 @@ def true_value(study: Study, mechanisms: Mechanisms, estimand: Expr) -> Array:
     def lookup(leaf: Expr) -> Array:
         if not isinstance(leaf, Summary):
             raise _unbound(leaf)
-        return np.asarray(sum(sign * _summarise(Worlds(mechanisms, _lost(study)), part) for sign, part in _parts(leaf)))
+        return np.asarray(sum(sign * _summarise(Worlds(mechanisms, study.hiding), part) for sign, part in _parts(leaf)))
 
     return np.atleast_1d(arrays.numbers(estimand, lookup))
 
@@ -60,7 +60,7 @@ def split_variables(study: Study, mechanisms: Mechanisms, estimand: Expr) -> set
     """The variables that the estimand needs in two worlds at once, so that their tables do not settle its value."""
     split = set()
     for _, part in (part for summary in summaries(estimand) for part in _parts(summary)):
-        worlds = Worlds(mechanisms, _lost(study))
+        worlds = Worlds(mechanisms, study.hiding)
         for leaf in _leaves(part):
             worlds.copy(leaf)
         split |= {name for name, copies in worlds.natural().items() if len(copies) > 1}
@@ -219,10 +219,6 @@ def _parts(summary: Summary, sign: int = 1) -> Iterator[tuple[int, Summary]]:
             yield from _parts(Summary("E", term, summary.given), -sign if position and summary.of.name == "-" else sign)
     else:
         yield sign, summary
-
-
-def _lost(study: Study) -> set[str]:
-    return {*study.censoring, *(name for names in study.indicators.values() for name in names)}
 
 
 def _leaves(*roots: Expr) -> tuple[Expr, ...]:

@@ -84,8 +84,7 @@ class Setting:
 def loss_rules(study: Study) -> tuple[Rule, ...]:
     if not study.indicators:
         return ()
-    names = {name for indicators in study.indicators.values() for name in indicators} | study.censoring
-    return tuple(Rule(name, RECORDED) for name in sorted(names))
+    return tuple(Rule(name, RECORDED) for name in sorted(study.hiding))
 
 
 def restricted(study: Study, treatments: Iterable[str]) -> Study:

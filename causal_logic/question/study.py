@@ -116,9 +116,14 @@ class Study:
         return {variable: domain.levels for variable, domain in self.domains.items() if domain.levels}
 
     @cached_property
+    def hiding(self) -> frozenset[str]:
+        """Censoring, and the indicators of missing values."""
+        return self.censoring.union(*self.indicators.values())
+
+    @cached_property
     def losses(self) -> frozenset[str]:
         """The variables that hide others or end follow-up."""
-        return self.events.union(self.censoring, *self.indicators.values())
+        return self.events | self.hiding
 
     def previous(self, name: str) -> str | None:
         """An absorbing variable at the time before."""

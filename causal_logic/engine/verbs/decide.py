@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache, partial
 from itertools import combinations
 from typing import TYPE_CHECKING
 
@@ -101,13 +102,14 @@ class _Bounder:
         if points := self._points(estimand):
             return np.array([points, points]).T
         # One program serves all the strata of its context. A stratifier with response types needs one for each value.
-        typed = design_for(self.query, self.values, self._given(estimand, {})).program.plan.inputs
+        designed = cache(partial(design_for, self.query, self.values))
+        typed = designed(self._given(estimand, {})).program.plan.inputs
         programs: dict[Expr, Bounds] = {}
         ends = []
         for stratum in self.strata:
             own = self._given(estimand, {name: level for name, level in stratum.items() if name in typed})
             if own not in programs:
-                programs[own] = Bounds(self.values.table, design_for(self.query, self.values, own))
+                programs[own] = Bounds(self.values.table, designed(own))
             ends.append(programs[own].ends_within({name: x for name, x in stratum.items() if name not in typed}))
         for bounds in programs.values():
             self.sharp &= not bounds.doubts and keeps_sharpness(bounds.design.estimand)

@@ -20,7 +20,6 @@ from causal_logic.formula.expressions import Const, Expr, Op
 from causal_logic.graph.analysis import independencies, separators
 from causal_logic.graph.equivalence import ImpliedIndependence
 from causal_logic.graph.masks import members
-from causal_logic.graph.projection import project
 from causal_logic.graph.separation import d_separated
 from causal_logic.identification.bounds.design import design
 from causal_logic.identification.bounds.plan import gates_of, make_plan, subject_of
@@ -108,7 +107,7 @@ def _edges(study: Study, x: str, y: str) -> tuple[str, ...]:
 
 def _pairs(study: Study) -> Iterator[tuple[str, str]]:
     """Each cause and effect that are tied by hidden causes, or by `monotone`."""
-    bits = project(study.graph.bits, study.graph.bits.latent)
+    bits = study.graph.projected
     assumed = [(rule.cause, rule.effect) for rule in study.assumptions if rule.kind == "monotone"]
     yield from (pair for pair in dict.fromkeys(assumed) if study.graph.latent.isdisjoint(pair))
     for v in members(bits.confounded):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property, reduce
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -64,7 +64,7 @@ class Law:
         cells = self.cells
         for name in names:
             if cells.has(name, UNRECORDED):
-                marks = (cells.columns[other] == 1 for other in names if other in self._indicators)
+                marks = (cells.columns[other] == 1 for other in names if other in cells.study.hiding)
                 if (~_any(marks, cells.size) & (cells.columns[name] == UNRECORDED)).any():
                     raise DataError(f"{name} is missing for some units, and the formula needs it for them")
 
@@ -85,7 +85,7 @@ class Law:
     def settled(self, targets: Sequence[str], given: Stratum) -> tuple[Mask, set[str]]:
         """Where absorbing conditions leave the targets only one value, and which conditions those are."""
         study, rows = self.cells.study, np.full(given.size, bool(targets))
-        deciding = {name for name in given.names if name in study.events or name in self._indicators}
+        deciding = {name for name in given.names if name in study.events or name in study.hiding}
         for series, time in map(split_time, targets):
             causes = [
                 (name, key)
@@ -118,10 +118,6 @@ class Law:
             growth = apply("/", apply("+", leaving, staying), staying).setting(~stays | (staying.numbers == 0), 1)
             masses = apply("*", masses, growth).setting(leaves | ((leaving.numbers > 0) & (staying.numbers == 0)), 0)
         return masses
-
-    @cached_property
-    def _indicators(self) -> frozenset[str]:
-        return self.cells.study.censoring.union(*self.cells.study.indicators.values())
 
     def _precedes(self, first: str, second: str) -> bool:
         graph, (early, late) = self.cells.study.graph, (split_time(first)[1], split_time(second)[1])

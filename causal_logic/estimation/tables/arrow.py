@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from causal_logic.errors import DataError
-from causal_logic.estimation.tables.sheets import EXACT, listed_cells, text_cells
+from causal_logic.estimation.tables.sheets import listed_cells, text_cells, too_long
 from causal_logic.formula.arrays import Array, Text, Value
 
 ArrowColumn: TypeAlias = Any  # a `pyarrow.ChunkedArray`
@@ -36,7 +36,7 @@ def arrow_cells(column: ArrowColumn) -> Value:
         return arrow_cells(spelt_out(column))
     if pa.types.is_decimal(kind):
         return arrow_cells(column.cast("string"))
-    if pa.types.is_integer(kind) and not (np.abs(values := arrow_numbers(column)) >= EXACT).any():
+    if pa.types.is_integer(kind) and not too_long(values := arrow_numbers(column)):
         return values
     if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
         return listed_cells(column.to_pylist())

@@ -11,7 +11,7 @@ import numpy as np
 
 from causal_logic.errors import DataError
 from causal_logic.estimation.tables.dates import LIKE_A_DATE, iso_days, readings
-from causal_logic.estimation.tables.sheets import EXACT, Sheet, Spelling, text_cells
+from causal_logic.estimation.tables.sheets import Sheet, Spelling, text_cells, too_long
 from causal_logic.formula.arrays import Array, Text, Value, pick
 from causal_logic.formula.names import spell, spell_level
 from causal_logic.question.study import Domain
@@ -53,7 +53,7 @@ def read_column(sheet: Sheet, position: int, domain: Domain) -> Value:
             )
         values = np.array(days.pop())
     unread = np.isnan(values)
-    if not unread.any() and not (domain.categorical and not domain.levels and (np.abs(values) >= EXACT).any()):
+    if not unread.any() and not (domain.categorical and not domain.levels and too_long(values)):
         return pick(values, text.codes)
     if domain.levels or domain.bounds or not (domain.categorical or _words(text.levels, values)):
         code = int(unread.argmax())

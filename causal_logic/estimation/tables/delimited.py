@@ -20,7 +20,7 @@ from causal_logic.errors import DataError
 from causal_logic.estimation.tables.arrow import ArrowColumn, arrow_numbers, arrow_text, reading
 from causal_logic.estimation.tables.cells import GAPS, spelling_of
 from causal_logic.estimation.tables.headers import TOP_ROWS, header_row, loose
-from causal_logic.estimation.tables.sheets import EXACT, Sheet, Spelling
+from causal_logic.estimation.tables.sheets import Sheet, Spelling, too_long
 from causal_logic.formula.arrays import Array, Value
 from causal_logic.formula.names import split_time
 from causal_logic.question.study import Study
@@ -147,7 +147,7 @@ def _plain_numbers(column: ArrowColumn, spelling: Spelling) -> Array | None:
 
 
 def _exact(values: Array) -> Array | None:
-    return None if (np.abs(values) >= EXACT).any() else values
+    return None if too_long(values) else values
 
 
 def _matches(column: ArrowColumn, pattern: str) -> ArrowColumn:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from causal_logic.errors import DataError
-from causal_logic.estimation.tables.sheets import EXACT, Sheet, listed_cells, text_cells
+from causal_logic.estimation.tables.sheets import EXACT, Sheet, listed_cells, text_cells, too_long
 from causal_logic.formula.arrays import Value, floats
 
 
@@ -71,7 +71,7 @@ def _pandas_sheet(frame: Any, name: str) -> Sheet:
             return array_cells(values)
         if values.dtype.kind in "biuf":
             cells = array_cells(series.to_numpy(float, na_value=np.nan))
-            if values.dtype.kind == "f" or not (np.abs(floats(cells)) >= EXACT).any():
+            if values.dtype.kind == "f" or not too_long(floats(cells)):
                 return cells
         if series.dtype == object or str(series.dtype).startswith(("list", "struct")):  # these may not hash
             return listed_cells(np.where(series.isna(), None, series.astype(object)))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causal_logic.formula.arrays import Index, Mask, Text, Value, all_finite, floats, pick, taken
+from causal_logic.formula.arrays import Array, Index, Mask, Text, Value, all_finite, floats, pick, taken
 
 EXACT = 2**53  # a float holds every whole number below this
 
@@ -65,6 +65,11 @@ class Sheet:
         """A pickled sheet carries its cells, as the file may not be where it is going."""
         stored = replace(self, fetch=tuple(map(self.fetch, range(len(self.headers)))).__getitem__)
         return partial(Sheet, **vars(stored)), ()
+
+
+def too_long(values: Array) -> bool:
+    """Whether any of the numbers may have lost digits as a float."""
+    return bool((np.abs(values) >= EXACT).any())
 
 
 def text_cells(codes: Iterable[float], entries: Sequence[object]) -> Text:

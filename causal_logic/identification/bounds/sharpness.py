@@ -13,7 +13,6 @@ from collections.abc import Iterator, Mapping, Set
 from causal_logic.graph.bits import Bits
 from causal_logic.graph.graph import Graph
 from causal_logic.graph.masks import members
-from causal_logic.graph.projection import project
 from causal_logic.identification.bounds.plan import Plan, Subject, blanket
 from causal_logic.identification.bounds.scales import Scale
 from causal_logic.question.study import Study
@@ -22,7 +21,7 @@ from causal_logic.question.study import Study
 def doubts(study: Study, subject: Subject, plan: Plan, scales: Mapping[str, Scale], known: Set[str]) -> Iterator[str]:
     """Each step of the proof that fails; none where the bounds are sharp. The `known` keep their own mechanisms."""
     graph = study.graph
-    bits = project(graph.bits, graph.bits.latent)
+    bits = graph.projected
     typed, context = bits.mask(plan.inputs), bits.mask((*plan.strata, *plan.instruments))
     later = bits.descendants(typed)
     telling = blanket(bits, typed, ~later) | bits.district(typed, bits.everything) & later & ~typed

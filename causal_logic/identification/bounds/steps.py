@@ -111,14 +111,15 @@ def _without(whole: Program, estimand: Expr, known: Mapping[str, tuple[str, ...]
     scales = {**whole.scales, **{step: Scale((0,)) for step in known if step in plan.losses}}
     types = Types(plan, scales, limit)
     recorded = recorded_columns(types)
+    strata, arms, draws = whole.points(plan.named), whole.points(whole.plan.instruments), draw_outcomes(estimand)
     grid = [
         (mean, term, named, arm, Setting(types, stratum | context | dict(zip(known, codes, strict=True)), drawn))
         for mean in dict.fromkeys(mean for quotient in whole.costs for mean in quotient.parts())
         for term in terms(mean)
-        for named, stratum in enumerate(whole.points(plan.named))
-        for arm, context in enumerate(whole.points(whole.plan.instruments))
+        for named, stratum in enumerate(strata)
+        for arm, context in enumerate(arms)
         for codes in product(*(range(len(scales[step].levels)) for step in known))
-        for drawn in draw_outcomes(estimand)
+        for drawn in draws
     ]
     found: dict[Expr, list[_Term]] = {}
     for _, term, _, _, setting in grid:

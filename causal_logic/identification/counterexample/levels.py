@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from causal_logic.exact.mechanisms import declared_levels
 from causal_logic.formula.expressions import COMPARISONS, Const, Draw, Expr, Level, Natural, Op, Var, walk
-from causal_logic.question.estimands import Counterfactual, bind, regimes, symbols
+from causal_logic.question.estimands import Counterfactual, bind, regimes, symbols, treatments_of
 from causal_logic.question.study import Domain, Study
 
 
@@ -17,7 +17,7 @@ def with_levels(study: Study, estimand: Expr, treatment_levels: int) -> tuple[St
 
     An undeclared variable has the levels that the estimand names. It has at least two; a treatment, `treatment_levels`.
     """
-    named, treated, mentioned = named_levels(estimand), treatments(estimand), mentions(estimand)
+    named, treated, mentioned = named_levels(estimand), treatments_of(estimand), mentions(estimand)
     domains = {}
     for name in study.graph.nodes:
         if levels := declared_levels(study, name):
@@ -37,11 +37,7 @@ def with_levels(study: Study, estimand: Expr, treatment_levels: int) -> tuple[St
 
 def mentions(estimand: Expr) -> set[str]:
     """The variables that the estimand and its rules name."""
-    return treatments(estimand) | {name for node in _nodes(estimand) if (name := _variable(node))}
-
-
-def treatments(estimand: Expr) -> set[str]:
-    return {name for regime in regimes(estimand) for name in regime.treatments}
+    return treatments_of(estimand) | {name for node in _nodes(estimand) if (name := _variable(node))}
 
 
 def named_levels(estimand: Expr) -> defaultdict[str, set[Level]]:

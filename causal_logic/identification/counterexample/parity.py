@@ -16,8 +16,9 @@ import numpy as np
 
 from causal_logic.exact.mechanisms import Mechanisms, settle
 from causal_logic.formula.arrays import Array
-from causal_logic.identification.counterexample.levels import named_levels, treatments
+from causal_logic.identification.counterexample.levels import named_levels
 from causal_logic.identification.counterexample.task import Pair, Task
+from causal_logic.question.estimands import treatments_of
 
 # Under (variable, reader), the signs that the reader gives the variable's levels, where they are not the usual ones.
 Readings: TypeAlias = Mapping[tuple[str, str], Array]
@@ -60,7 +61,7 @@ def _swaps(
     """For a treatment with three levels or more: its own signs change places with those that a child gives it."""
     for district in task.districts:
         for name, child in task.dag.edges(district):
-            if child in district and (count := len(signs[name])) > 2 and name in treatments(task.estimand):
+            if child in district and (count := len(signs[name])) > 2 and name in treatments_of(task.estimand):
                 shifted = np.roll(signs[name], random.integers(1, count))
                 one, other = (np.where(usual > 0, 1, -1 / (count - 1)) for usual in (signs[name], shifted))
                 yield district, {(name, name): one, (name, child): other}, {(name, name): other, (name, child): one}
